@@ -1,0 +1,1 @@
+"""The library: data, decoding, mapping, reconstruction, enhancement and evaluation."""

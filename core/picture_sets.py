@@ -1,0 +1,74 @@
+"""Sets of pictures that stand for stimuli, as evaluation and rater studies take them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from voxelsight.core.errors import InputError
+from voxelsight.core.files import write_whole
+from voxelsight.core.pictures import (
+    PictureFiles,
+    encode_png,
+    find_pictures,
+    read_picture,
+    read_provenance,
+)
+
+
+@dataclass(frozen=True)
+class PictureSet:
+    """One version of each stimulus: its reconstruction, say, or its enhanced picture.
+
+    Attributes
+    ----------
+    name : str
+        A short label, such as ``Enhanced``.
+    files : dict
+        Picture file by stimulus name.
+    origin : str
+        How the pictures were made: methods, generator and source of categories.
+    simulated : bool
+        Whether they derive from simulated data.
+    """
+
+    name: str
+    files: Mapping[str, Path]
+    origin: str
+    simulated: bool = False
+
+    def export(self, folder: Path) -> None:
+        """Write ``<stimulus>.png`` files that carry their origin inside them."""
+        provenance = {"origin": self.origin, "simulated": self.simulated}
+        for stimulus, file in self.files.items():
+            write_whole(folder / f"{stimulus}.png", encode_png(read_picture(file), provenance))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Stimuli, their true categories, and the versions of them to be judged.
+
+    Attributes
+    ----------
+    categories : dict
+        WordNet id by stimulus name.
+    decoded_correctly : dict
+        For each version made from decoded categories, by its name: whether each
+        stimulus's category was decoded right.
+    """
+
+    stimuli: PictureFiles
+    categories: Mapping[str, str]
+    versions: tuple[PictureSet, ...]
+    decoded_correctly: Mapping[str, Mapping[str, bool]] = field(default_factory=dict)
+
+
+def read_picture_set(folder: Path, name: str = "") -> PictureSet:
+    """Read a folder of ``<stimulus>.png`` files, with the origin that `export` gave them."""
+    found = find_pictures(folder)
+    files = {stem: paths[0] for stem, paths in found.items() if paths[0].parent == folder}
+    if not files:
+        raise InputError(f"{folder} holds no pictures. Give a folder of <stimulus>.png files.")
+    records = [read_provenance(file) for file in files.values()]
+    origins = dict.fromkeys(r.get("origin", f"pictures in {folder.name}") for r in records)
+    simulated = any(record.get("simulated") for record in records)
+    return PictureSet(name or folder.resolve().name, files, " / ".join(origins), simulated)

@@ -1,0 +1,1 @@
+"""The dashboard's pages. Modules here only define functions; ``app.py`` routes to them."""

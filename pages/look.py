@@ -1,0 +1,94 @@
+"""The pieces from which every page is built, so that all look alike."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from voxelsight.core.arrays import Picture
+from voxelsight.core.errors import EXPECTED_ERRORS, explain
+from voxelsight.core.files import cached_while_unchanged
+from voxelsight.core.pictures import encode_png, read_mosaic
+
+COLOURS = ("#8a94a6", "#0f8b8d", "#e07a2f", "#7a5cc4", "#c8446e", "#3d7dd8", "#6a9a23", "#b08a12")
+"""For picture versions in order: the reconstruction is grey, the enhanced picture teal."""
+
+MUTED, ACCENT, WARM = COLOURS[:3]
+
+
+def plain(text: object) -> str:
+    """Escape users' text for the many places where Streamlit reads Markdown."""
+    escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(str(text).split()))
+    # Directives, emoji codes and links are found after escapes are gone; a word joiner ends them.
+    return re.sub(r"(\\[:@]|www)(?=\S)", "\\1\N{WORD JOINER}", escaped)
+
+
+def chart_text(text: object) -> str:
+    """Escape users' text for Plotly, which reads a subset of HTML."""
+    return str(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def heading(title: str, purpose: str) -> None:
+    st.title(title, anchor=False)
+    st.caption(purpose)
+
+
+def simulated_badge() -> None:
+    st.badge("Simulated data: no brain was recorded", icon=":material/science:", color="orange")
+
+
+def empty_state(message: str, page: str | None = None, label: str = "") -> None:
+    """Say what is missing, and link to the page, by its URL path, that supplies it."""
+    with st.container(border=True):
+        st.markdown(message)
+        if page is not None:
+            link_to(page, label)
+
+
+def link_to(page: str, label: str) -> None:
+    st.page_link(st.session_state["pages"][page], label=label, icon=":material/arrow_forward:")
+
+
+@contextmanager
+def errors_shown() -> Iterator[None]:
+    """Show an error that the user can act on, and carry on below it."""
+    try:
+        yield
+    except EXPECTED_ERRORS as error:
+        st.error(plain(explain(error)), icon=":material/error:")
+
+
+def show_picture(picture: Picture | Path | tuple[Path, ...], caption: str | None = None) -> None:
+    """Fill the column with a picture, a picture file or a block's files, losslessly."""
+    if isinstance(picture, Path | tuple):
+        content = picture_png(256, *(picture if isinstance(picture, tuple) else (picture,)))
+    else:
+        content = encode_png(picture)
+    st.image(content, caption and plain(caption), width="stretch", output_format="PNG")
+
+
+@cached_while_unchanged(most=2_000)
+def picture_png(side: int, *files: Path) -> bytes:
+    return encode_png(read_mosaic(files, side))
+
+
+def show_chart(figure: go.Figure, x: str, y: str, height: int = 340) -> None:
+    """Draw a figure in the dashboard's style. Both axes must be named."""
+    figure.update_xaxes(title_text=x)
+    figure.update_yaxes(title_text=y)
+    show_figure(figure, height)
+
+
+def show_figure(figure: go.Figure, height: int) -> None:
+    figure.update_layout(
+        height=height,
+        margin={"l": 10, "r": 10, "t": 36, "b": 10},
+        legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "title": None},
+    )
+    if st.session_state.get("simulated"):  # charts can be saved as pictures
+        corner = {"xref": "paper", "yref": "paper", "x": 1, "y": 1, "yanchor": "bottom"}
+        figure.add_annotation(text="Simulated data", font_color=WARM, showarrow=False, **corner)
+    st.plotly_chart(figure, config={"displaylogo": False})
