@@ -1,0 +1,54 @@
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from playwright.sync_api import sync_playwright
+
+from voxelsight.core.workspace import Workspace
+
+settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+def skip_unless_ci(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    beside_checkout = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("VOXELSIGHT_TEST_DATA", beside_checkout))
+    if not folder.is_dir():
+        skip_unless_ci(f"No real test data at {folder}; set VOXELSIGHT_TEST_DATA.")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def browser():
+    program = os.environ.get("VOXELSIGHT_TEST_BROWSER") or shutil.which("chromium")
+    if not program:
+        skip_unless_ci("No chromium on PATH; install it or set VOXELSIGHT_TEST_BROWSER.")
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=program)
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture(autouse=True)
+def private_workspace(tmp_path, monkeypatch):
+    """No test may touch the user's own workspace or database."""
+    monkeypatch.setenv("VOXELSIGHT_WORKSPACE", str(tmp_path / "workspace"))
+    monkeypatch.delenv("VOXELSIGHT_DATABASE_URL", raising=False)
+
+
+@pytest.fixture
+def workspace():
+    return Workspace()
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
