@@ -1,0 +1,36 @@
+"""What the dashboard shows while a rater uses this machine: nothing of the research."""
+
+import streamlit as st
+
+_PARAMETER = "rater"
+_WORD = "researcher"
+_HIDE_NAVIGATION = """<style>
+[data-testid="stSidebar"], [data-testid="stHeader"] { display: none; }
+</style>"""
+
+
+def raise_cover() -> None:
+    st.session_state["study_cover"] = True
+
+
+def is_up() -> bool:
+    """The URL keeps the cover up over a reload, and the session over the Back button."""
+    return bool(st.session_state.get("study_cover", _PARAMETER in st.query_params))
+
+
+def render() -> None:
+    raise_cover()
+    st.query_params[_PARAMETER] = "present"
+    st.html(_HIDE_NAVIGATION)
+    _, middle, _ = st.columns([1, 2, 1])
+    with middle:
+        st.title("A study is in progress", anchor=False)
+        st.markdown("It runs in another tab. If you have finished, please call the researcher.")
+        with st.expander("For the researcher"), st.form("uncover", border=False):
+            typed = st.text_input(f"Type “{_WORD}” to go back to the dashboard")
+            if st.form_submit_button("Go back"):
+                if typed.strip().casefold() == _WORD:
+                    st.session_state["study_cover"] = False
+                    del st.query_params[_PARAMETER]
+                    st.rerun()
+                st.error(f"Type the word “{_WORD}”.")
