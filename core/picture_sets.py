@@ -1,6 +1,6 @@
 """Sets of pictures that stand for stimuli, as evaluation and rater studies take them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,9 +10,12 @@ from voxelsight.core.pictures import (
     PictureFiles,
     encode_png,
     find_pictures,
+    picture_size,
     read_picture,
     read_provenance,
 )
+
+_SIDE_BY_SIDE = 1.9
 
 
 @dataclass(frozen=True)
@@ -62,12 +65,30 @@ class Comparison:
     decoded_correctly: Mapping[str, Mapping[str, bool]] = field(default_factory=dict)
 
 
+def check_destination(folder: Path, names: Iterable[str], inputs: Iterable[Path]) -> None:
+    """Refuse to export over the inputs, or over any picture that Voxelsight did not write."""
+    if folder.exists() and folder.resolve() in {file.parent.resolve() for file in inputs}:
+        raise InputError(f"{folder} holds the input pictures. Choose another output folder.")
+    for file in (folder / f"{name}.png" for name in names):
+        if file.exists() and not read_provenance(file):
+            raise InputError(
+                f"{file} exists, and Voxelsight did not write it. Choose another output folder."
+            )
+
+
 def read_picture_set(folder: Path, name: str = "") -> PictureSet:
     """Read a folder of ``<stimulus>.png`` files, with the origin that `export` gave them."""
     found = find_pictures(folder)
     files = {stem: paths[0] for stem, paths in found.items() if paths[0].parent == folder}
     if not files:
         raise InputError(f"{folder} holds no pictures. Give a folder of <stimulus>.png files.")
+    for file in files.values():
+        width, height = picture_size(file)
+        if width >= _SIDE_BY_SIDE * height:
+            raise InputError(
+                f"{file} is {width} x {height} pixels and may hold the stimulus beside its "
+                "reconstruction. Crop each file to the reconstruction alone."
+            )
     records = [read_provenance(file) for file in files.values()]
     origins = dict.fromkeys(r.get("origin", f"pictures in {folder.name}") for r in records)
     simulated = any(record.get("simulated") for record in records)

@@ -115,9 +115,13 @@ def read_mosaic(files: Sequence[Path], side: int) -> Picture:
 
 
 @cached_while_unchanged(most=200_000)
-def shorter_side(path: Path) -> int:
+def picture_size(path: Path) -> tuple[int, int]:
     with _opened(path) as image:
-        return min(image.size)
+        return image.size
+
+
+def shorter_side(path: Path) -> int:
+    return min(picture_size(path))
 
 
 def resize(picture: Picture, side: int) -> Picture:

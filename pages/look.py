@@ -12,11 +12,17 @@ from voxelsight.core.arrays import Picture
 from voxelsight.core.errors import EXPECTED_ERRORS, explain
 from voxelsight.core.files import cached_while_unchanged
 from voxelsight.core.pictures import encode_png, read_mosaic
+from voxelsight.core.report.style import (
+    ACCENT,
+    CHART_CONFIG,
+    COLOURS,
+    MUTED,
+    WARM,
+    chart_text,
+    finish,
+)
 
-COLOURS = ("#8a94a6", "#0f8b8d", "#e07a2f", "#7a5cc4", "#c8446e", "#3d7dd8", "#6a9a23", "#b08a12")
-"""For picture versions in order: the reconstruction is grey, the enhanced picture teal."""
-
-MUTED, ACCENT, WARM = COLOURS[:3]
+__all__ = ["ACCENT", "COLOURS", "MUTED", "WARM", "chart_text"]
 
 
 def plain(text: object) -> str:
@@ -24,11 +30,6 @@ def plain(text: object) -> str:
     escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(str(text).split()))
     # Directives, emoji codes and links are found after escapes are gone; a word joiner ends them.
     return re.sub(r"(\\[:@]|www)(?=\S)", "\\1\N{WORD JOINER}", escaped)
-
-
-def chart_text(text: object) -> str:
-    """Escape users' text for Plotly, which reads a subset of HTML."""
-    return str(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
 def heading(title: str, purpose: str) -> None:
@@ -83,12 +84,5 @@ def show_chart(figure: go.Figure, x: str, y: str, height: int = 340) -> None:
 
 
 def show_figure(figure: go.Figure, height: int) -> None:
-    figure.update_layout(
-        height=height,
-        margin={"l": 10, "r": 10, "t": 36, "b": 10},
-        legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "title": None},
-    )
-    if st.session_state.get("simulated"):  # charts can be saved as pictures
-        corner = {"xref": "paper", "yref": "paper", "x": 1, "y": 1, "yanchor": "bottom"}
-        figure.add_annotation(text="Simulated data", font_color=WARM, showarrow=False, **corner)
-    st.plotly_chart(figure, config={"displaylogo": False})
+    finish(figure, height, simulated=bool(st.session_state.get("simulated")))
+    st.plotly_chart(figure, config=CHART_CONFIG)

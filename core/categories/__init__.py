@@ -1,0 +1,1 @@
+"""WordNet, and the mapping from categories to a generator's classes."""

@@ -82,7 +82,8 @@ class WordNet:
     def senses(self, noun: str) -> list[str]:
         """Every sense of a word or of its singular, the likeliest to be pictured first.
 
-        Things come before people and ideas, and then frequent senses before rare ones.
+        Things come before people and ideas; then ImageNet's classes and their hypernyms before
+        other things; then frequent senses before rare ones.
         """
         found = dict.fromkeys(
             wnid for form in self._forms(noun) for _, wnid in sorted(self._index.get(form, []))
@@ -108,11 +109,10 @@ class WordNet:
         others = self.senses(noun)[1:]
         return [wnid for wnid in others if {_ANIMAL, _ARTIFACT} & self.ancestors(wnid).keys()]
 
-    def _unpicturable(self, wnid: str) -> tuple[bool, bool]:
+    def _unpicturable(self, wnid: str) -> tuple[bool, bool, bool]:
         above = self.ancestors(wnid)
-        return self._rows[
-            wnid
-        ] in self._instances, _PHYSICAL_ENTITY not in above or _PERSON in above
+        is_no_thing = _PHYSICAL_ENTITY not in above or _PERSON in above
+        return self._rows[wnid] in self._instances, is_no_thing, wnid not in self._photographed
 
     def _forms(self, noun: str) -> Iterator[str]:
         word = plain_words(noun)
@@ -133,6 +133,10 @@ class WordNet:
             for name, number in zip(names.split("|"), numbers, strict=True):
                 index[name].append((number, wnid))
         return dict(index)
+
+    @cached_property
+    def _photographed(self) -> frozenset[str]:
+        return frozenset(above for wnid in self.imagenet for above in self.ancestors(wnid))
 
     @cached_property
     def _instances(self) -> frozenset[int]:

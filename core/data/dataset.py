@@ -69,8 +69,15 @@ class Subject:
         """Columns of the voxels in any of the ROIs; all voxels if none is named."""
         if not rois:
             return np.arange(self.responses.shape[1])
-        names = [check_option(f"ROI in {self.name} named", roi, self.rois) for roi in rois]
-        return np.unique(np.concatenate([self.rois[name] for name in names]))
+        known = dict(self.rois)
+        if "hV4" in known:
+            known.setdefault("V4", known["hV4"])
+        what = f"ROI in {self.name} named"
+        names = [
+            check_option(what, roi if roi in known else roi.removeprefix("ROI_"), known)
+            for roi in rois
+        ]
+        return np.unique(np.concatenate([known[name] for name in names]))
 
     def folds(self, imagined: bool = False, usable: Callable[[str], bool] = bool) -> list[Fold]:
         """Split the trials as their ``split`` column says.
@@ -128,6 +135,8 @@ class Dataset:
         Category by stimulus, for a data set without recordings.
     feature_file, reconstructions, exemplars : Path or None
         Ready-made features, outside reconstructions and exemplars that lie in the folder.
+    stimulus_source : str
+        Where to get missing stimulus pictures, if that is known.
     """
 
     name: str
@@ -142,18 +151,47 @@ class Dataset:
     exemplars: Path | None = None
     simulated: bool = False
     credit: str = ""
+    stimulus_source: str = ""
+    notes: tuple[str, ...] = ()
 
     @property
     def subject_names(self) -> list[str]:
         return list(self.readers)
 
     def subject(self, name: str) -> Subject:
-        return self.readers[check_option(f"subject in {self.root} named", name, self.readers)]()
+        return self.readers[self.choose_subjects([name])[0]]()
+
+    def choose_subjects(self, names: Sequence[str] | None) -> list[str]:
+        """These subjects, in their own spelling, or all of them."""
+        if not self.readers:
+            raise InputError(f"{self.root} holds no recordings. Add a subject's folder to it.")
+        chosen = (
+            check_option(f"subject in {self.root} named", n, self.readers)
+            for n in names or self.readers
+        )
+        return list(dict.fromkeys(chosen))
 
     @cached_property
     def stimuli_digest(self) -> str:
         return pictures_digest(self.stimuli)
 
+    @cached_property
+    def candidates_digest(self) -> str:
+        return pictures_digest(self.candidates)
+
 
 def pictures_digest(pictures: PictureFiles) -> str:
     return json_digest({name: list(map(file_digest, files)) for name, files in pictures.items()})
+
+
+def finite_responses(matrix: Floats, path: Path) -> Floats:
+    """Convert to float32, and refuse missing or infinite values."""
+    with np.errstate(over="ignore"):
+        responses = np.ascontiguousarray(matrix, dtype=np.float32)
+    if not np.isfinite(responses).all():
+        faults = np.argwhere(~np.isfinite(responses))
+        raise InputError(
+            f"{path} has {len(faults):,} missing or infinite values, first at trial "
+            f"{faults[0, 0] + 1}, voxel {faults[0, 1] + 1}. Remove those voxels or trials."
+        )
+    return responses

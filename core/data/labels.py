@@ -64,7 +64,7 @@ def ambiguity_notes(table: Table) -> list[str]:
 
 def read_categories(path: Path, known: Iterable[str]) -> tuple[dict[str, str], Table]:
     """Read a table of ``stimulus`` and ``category``."""
-    table = read_table(path, ["stimulus", "category"], ["source"])
+    table = read_table(path, ["stimulus", "category"], ["source", "confidence", "simulated"])
     return pair_labels(table, stimulus_column(table, known), category_column(table)), table
 
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from voxelsight.core.arrays import Floats, Indices
 from voxelsight.core.data import labels
-from voxelsight.core.data.dataset import IMAGINED, TEST, TRAIN, Dataset, Subject
+from voxelsight.core.data.dataset import IMAGINED, TEST, TRAIN, Dataset, Subject, finite_responses
 from voxelsight.core.errors import InputError, explain
 from voxelsight.core.files import cached_while_unchanged, named_entries, natural_order
 from voxelsight.core.pictures import find_pictures
@@ -128,19 +128,6 @@ def _read_responses(path: Path, n_trials: int) -> Floats:
             f"{path} has shape {matrix.shape}, but trials.csv lists {n_trials} trials. {fix}"
         )
     return finite_responses(matrix, path)
-
-
-def finite_responses(matrix: Floats, path: Path) -> Floats:
-    """Convert to float32, and refuse missing or infinite values."""
-    with np.errstate(over="ignore"):
-        responses = np.ascontiguousarray(matrix, dtype=np.float32)
-    if not np.isfinite(responses).all():
-        faults = np.argwhere(~np.isfinite(responses))
-        raise InputError(
-            f"{path} has {len(faults):,} missing or infinite values, first at trial "
-            f"{faults[0, 0] + 1}, voxel {faults[0, 1] + 1}. Remove those voxels or trials."
-        )
-    return responses
 
 
 def _read_npy(path: Path) -> Floats:

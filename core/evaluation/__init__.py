@@ -1,0 +1,1 @@
+"""Metrics, n-way identification, intervals and comparisons."""

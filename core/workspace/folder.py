@@ -27,6 +27,7 @@ class Workspace:
         chosen = root or os.environ.get(WORKSPACE_VARIABLE) or user_data_path("voxelsight")
         self.root = Path(chosen).expanduser().resolve()
         self.store = Store(self.root / "results")
+        self.models = self.root / "models"
         marker = self.root / "workspace.json"
         if not marker.exists():
             write_whole(marker, json.dumps({"format": FORMAT}).encode())

@@ -1,0 +1,3 @@
+from voxelsight.cli.main import main
+
+main()

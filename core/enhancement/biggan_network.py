@@ -1,0 +1,150 @@
+"""Loading pytorch-pretrained-biggan's model strictly, and making it quick to sample from."""
+
+import pickle
+from pathlib import Path
+from typing import Any
+
+import torch
+from pytorch_pretrained_biggan import BigGAN, BigGANConfig, truncated_noise_sample
+from pytorch_pretrained_biggan.convert_tf_to_pytorch import BigGAN128, BigGAN256, BigGAN512
+from pytorch_pretrained_biggan.model import GenBlock
+from torch import Tensor, nn
+from torch.nn import functional
+
+from voxelsight.core.arrays import Picture
+from voxelsight.core.errors import ComputationError, InputError, listing
+from voxelsight.core.files import cached_while_unchanged
+from voxelsight.core.networks import best_device, from_batch
+
+
+@torch.inference_mode()
+def generate(
+    checkpoint: Path, truncation: float, index: int, seed: int, count: int
+) -> list[Picture]:
+    """Draw pictures of the class with this index."""
+    model, device = load_for_sampling(checkpoint, truncation), best_device()
+    noise = truncated_noise_sample(count, model.config.z_dim, truncation, seed)
+    labels = functional.one_hot(torch.full((count,), index), model.config.num_classes).float()
+    size = 1 if device.type == "cpu" else count  # on a CPU, one picture at a time stays in cache
+    batches = zip(
+        torch.from_numpy(noise).to(device).split(size), labels.to(device).split(size), strict=True
+    )
+    output = torch.cat([model(latent, label, truncation) for latent, label in batches])
+    if not output.isfinite().all():
+        raise ComputationError(f"{checkpoint} gives pixels that are not finite. Download it again.")
+    return from_batch((output + 1) / 2)
+
+
+def load_strictly(checkpoint: Path) -> Any:
+    """The package's model in evaluation mode, with every tensor taken from the checkpoint.
+
+    The architecture is told from the tensors, so no ``config.json`` is needed.
+    """
+    wrong = "Expected BigGAN-deep weights for pytorch-pretrained-biggan; download them again."
+    try:
+        tensors = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        width = len(tensors["generator.bn.weight"])
+    except (RuntimeError, EOFError, pickle.UnpicklingError, LookupError, TypeError) as error:
+        raise InputError(f"{checkpoint} is cut off, or is another kind of file. {wrong}") from error
+    n_blocks = sum(key.endswith(".conv_0.bias") for key in tensors)
+    released = {len(config.layers): config for config in (BigGAN128, BigGAN256, BigGAN512)}
+    config = {**released.get(n_blocks, BigGAN256).to_dict(), "channel_width": width}
+    with torch.device("meta"):
+        model = BigGAN(BigGANConfig.from_dict(config))
+    shapes = [
+        {(key, value.shape) for key, value in part.items()}
+        for part in (tensors, model.state_dict())
+    ]
+    if misfits := sorted({key for key, _ in shapes[0] ^ shapes[1]}):
+        raise InputError(
+            f"{checkpoint} does not fit BigGAN-deep: {listing(misfits, 3)} are missing, extra or "
+            f"of the wrong shape. {wrong}"
+        )
+    model.load_state_dict(tensors, strict=True, assign=True)
+    return model.float().eval().requires_grad_(False)
+
+
+@cached_while_unchanged(most=1)
+def load_for_sampling(checkpoint: Path, truncation: float) -> Any:
+    """The same function of noise and class, with all that is constant worked out once."""
+    model = load_strictly(checkpoint)
+    for module in model.modules():
+        if hasattr(module, "weight_orig"):
+            nn.utils.remove_spectral_norm(module)
+    generator = model.generator
+    for position, layer in enumerate(generator.layers):
+        if isinstance(layer, GenBlock):
+            generator.layers[position] = _Block(layer, truncation)
+    generator.bn, generator.relu = _NormAndRectify(generator.bn, truncation), nn.Identity()
+    last = generator.conv_to_rgb  # computes 128 channels, of which three are the picture
+    last.weight, last.bias = (nn.Parameter(part[:3].clone()) for part in (last.weight, last.bias))
+    return model.requires_grad_(False).to(best_device(), memory_format=torch.channels_last)
+
+
+def statistics_at(rows: Tensor, truncation: float) -> Tensor:
+    """Interpolate batch-norm statistics that were stored for evenly spaced truncations.
+
+    The package swaps the two weights, and so is right only on some of the stored rows.
+    """
+    position = round(truncation * (len(rows) - 1), 9)
+    below = min(int(position), len(rows) - 2)
+    return torch.lerp(rows[below], rows[below + 1], position - below)
+
+
+class _NormAndRectify(nn.Module):
+    """Batch norm as one scale and one shift, then ReLU."""
+
+    mean: Tensor
+    gain: Tensor
+
+    def __init__(self, norm: Any, truncation: float) -> None:
+        super().__init__()
+        self.norm = norm
+        self.register_buffer("mean", statistics_at(norm.running_means, truncation))
+        self.register_buffer(
+            "gain", (statistics_at(norm.running_vars, truncation) + norm.eps).rsqrt()
+        )
+
+    def forward(self, x: Tensor, _: float = 0, condition: Tensor | None = None) -> Tensor:
+        if condition is None:
+            weight, bias = self.norm.weight, self.norm.bias
+        else:
+            weight, bias = 1 + self.norm.scale(condition), self.norm.offset(condition)
+        scale = weight * self.gain
+        shift = bias - self.mean * scale
+        return torch.addcmul(shift[..., None, None], x, scale[..., None, None]).relu_()
+
+
+class _Block(GenBlock):  # type: ignore[misc]
+    """A generator block in which doubling the size and convolving are one transposed convolution."""
+
+    def __init__(self, block: Any, truncation: float) -> None:
+        nn.Module.__init__(self)
+        self.up_sample = block.up_sample
+        self.norms = nn.ModuleList(
+            _NormAndRectify(getattr(block, f"bn_{n}"), truncation) for n in range(4)
+        )
+        self.convolutions = nn.ModuleList(getattr(block, f"conv_{n}") for n in range(4))
+        if block.up_sample:
+            self.convolutions[1] = _after_doubling(block.conv_1)
+
+    def forward(self, x: Tensor, condition: Tensor, truncation: float) -> Tensor:
+        out = x
+        for norm, convolution in zip(self.norms, self.convolutions, strict=True):
+            out = convolution(norm(out, condition=condition))
+        skip = x[:, : out.shape[1]]
+        if self.up_sample:
+            out.unflatten(3, (-1, 2)).unflatten(2, (-1, 2)).add_(skip[:, :, :, None, :, None])
+            return out
+        return out.add_(skip)
+
+
+def _after_doubling(convolution: Any) -> nn.ConvTranspose2d:
+    """Nearest-neighbour doubling and then a 3 x 3 convolution, in four ninths of the work."""
+    flipped = convolution.weight.flip(2, 3).transpose(0, 1)
+    merged = nn.ConvTranspose2d(
+        *flipped.shape[:2], kernel_size=4, stride=2, padding=1, device="meta"
+    )
+    shifted = [functional.pad(flipped, (x, 1 - x, y, 1 - y)) for x in (0, 1) for y in (0, 1)]
+    merged.weight, merged.bias = nn.Parameter(torch.stack(shifted).sum(dim=0)), convolution.bias
+    return merged

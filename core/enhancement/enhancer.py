@@ -1,0 +1,141 @@
+"""Enhancing one picture at a time, each stored under all that determines it."""
+
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from voxelsight.core.arrays import Floats, Picture
+from voxelsight.core.categories.edited import EditedMapping, Looks
+from voxelsight.core.categories.edits import EditLog
+from voxelsight.core.categories.mapping import Match
+from voxelsight.core.enhancement.choices import BLENDS, GENERATORS
+from voxelsight.core.enhancement.interfaces import (
+    MIN_SIDE,
+    USUAL_MAX_SIDE,
+    EnhancementSettings,
+    Request,
+)
+from voxelsight.core.files import file_digest
+from voxelsight.core.pictures import encode_png, read_picture, shorter_side
+from voxelsight.core.progress import Progress, silent
+from voxelsight.core.workspace import Workspace
+from voxelsight.core.workspace.store import Recipe, Result
+
+LOW_CONFIDENCE = 0.5
+"""Below this, a decoded category is more likely wrong than right."""
+
+_KIND = "enhanced"
+_MIN_RELATIVE_CONFIDENCE = 0.25
+
+
+@dataclass(frozen=True)
+class FeatureFit:
+    """Scores pictures against decoded features; ``key`` identifies those features."""
+
+    key: str
+    score: Callable[[Sequence[Picture]], Floats]
+
+
+@dataclass(frozen=True)
+class Task:
+    """One reconstruction, with its categories, best first, and their confidences."""
+
+    name: str
+    reconstruction: Path
+    categories: Sequence[tuple[str, float | None]]
+    feature_fit: FeatureFit | None = None
+
+
+@dataclass(frozen=True)
+class Enhancement:
+    """A stored enhancement, and the mapping of the category that it shows."""
+
+    result: Result
+    match: Match
+
+    @property
+    def picture(self) -> Path:
+        return self.result.folder / "enhanced.png"
+
+    @property
+    def generated(self) -> Path:
+        return self.result.folder / "generated.png"
+
+
+class Enhancer:
+    """A generator, its mapping and a blend.
+
+    Parameters
+    ----------
+    test_pictures : sequence of Path
+        Used only to keep copies of them out of the generator.
+    looks : callable, optional
+        Evidence for the mapping's suggestions.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        settings: EnhancementSettings,
+        test_pictures: Sequence[Path] = (),
+        looks: Looks | None = None,
+    ) -> None:
+        self._store, self.settings = workspace.store, settings
+        self.generator = GENERATORS.get(settings.generator)(settings, workspace, test_pictures)
+        self.blend = BLENDS.get(settings.blend)(settings)
+        log = EditLog(workspace, self.generator.scope)
+        self.mapping = EditedMapping(self.generator.classes, log, looks)
+
+    @property
+    def label(self) -> str:
+        return f"{self.generator.label}; {self.blend.label}; seed {self.settings.seed}"
+
+    def matches(self, task: Task) -> list[tuple[Match, float]]:
+        """The categories in play, one a class, each with its confidence relative to the first."""
+        (best, top), *others = task.categories[: self.blend.n_categories]
+        weights = [(best, 1.0)] + [(c, round(p / top, 3)) for c, p in others if p and top]
+        by_class: dict[str, tuple[Match, float]] = {}
+        for category, weight in weights:
+            if weight >= _MIN_RELATIVE_CONFIDENCE:
+                match = self.mapping[category]
+                by_class.setdefault(match.wnid, (match, weight))
+        return list(by_class.values())
+
+    def recipe(self, task: Task) -> Recipe:
+        native = min(max(shorter_side(task.reconstruction), MIN_SIDE), USUAL_MAX_SIDE)
+        uses_features = task.feature_fit and self.blend.n_categories > 1
+        return {
+            "reconstruction": file_digest(task.reconstruction),
+            "classes": [[m.wnid, w, self.generator.recipe(m.wnid)] for m, w in self.matches(task)],
+            "features": task.feature_fit.key if task.feature_fit and uses_features else None,
+            "blend": self.blend.recipe(),
+            "side": self.settings.side or native,
+            "seed": zlib.crc32(f"{self.settings.seed}/{task.name}".encode()),
+        }
+
+    def find(self, task: Task) -> Enhancement | None:
+        result = self._store.find(_KIND, self.recipe(task))
+        return result and self._with_match(task, result)
+
+    def run(self, task: Task, progress: Progress = silent) -> Enhancement:
+        recipe = self.recipe(task)
+        result = self._store.find(_KIND, recipe)
+        if result is None:
+            request = Request(
+                read_picture(task.reconstruction, recipe["side"]),
+                {wnid: weight for wnid, weight, _ in recipe["classes"]},
+                recipe["seed"],
+                task.feature_fit.score if task.feature_fit and recipe["features"] else None,
+            )
+            made = self.blend.enhance(request, self.generator, progress)
+            pictures = {"enhanced.png": made.picture, "generated.png": made.generated}
+            files = {name: encode_png(picture) for name, picture in pictures.items()}
+            result = self._store.save(
+                _KIND, recipe, {"class": made.wnid, "by": self.label}, files=files
+            )
+        return self._with_match(task, result)
+
+    def _with_match(self, task: Task, result: Result) -> Enhancement:
+        drawn = result.info["class"]
+        return Enhancement(result, next(m for m, _ in self.matches(task) if m.wnid == drawn))

@@ -1,0 +1,63 @@
+"""Pretrained networks: loading them, where they run, and pictures as their input."""
+
+import logging
+from functools import lru_cache
+
+import numpy as np
+import timm
+import torch
+from huggingface_hub import try_to_load_from_cache
+from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
+
+from voxelsight.core.arrays import Picture
+from voxelsight.core.errors import InputError, MissingWeightsError
+from voxelsight.core.pictures import to_picture
+
+
+def best_device() -> torch.device:
+    """CUDA or MPS when present, and otherwise the CPU."""
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+@lru_cache(maxsize=2)
+def load_network(name: str) -> torch.nn.Module:
+    """A pretrained timm network, frozen, on the best device. It is downloaded only once."""
+    if ":" in name or name not in timm.list_pretrained(name):
+        raise InputError(
+            f"timm has no pretrained network {name!r}. Give a full name with its tag, such as "
+            "resnet18.a1_in1k."
+        )
+    repository = timm.models.get_pretrained_cfg(name).hf_hub_id  # type: ignore[union-attr]
+    cached = try_to_load_from_cache(repository, "model.safetensors") if repository else None
+    overlay = {"file": cached, "custom_load": False} if isinstance(cached, str) else None
+    logging.getLogger("timm").setLevel(logging.ERROR)
+    try:
+        network = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay)
+    except (EntryNotFoundError, HfHubHTTPError, OSError) as error:
+        raise MissingWeightsError(
+            f"The weights of {name} could not be downloaded from huggingface.co/{repository}. "
+            "Check the connection, or choose another network."
+        ) from error
+    return network.eval().requires_grad_(False).to(best_device())
+
+
+def to_batch(pictures: list[Picture]) -> torch.Tensor:
+    """Pictures as levels from 0 to 1, shape (n, 3, side, side), channels last in memory."""
+    return torch.from_numpy(np.stack(pictures)).to(best_device()).permute(0, 3, 1, 2) / 255
+
+
+def from_batch(levels: torch.Tensor) -> list[Picture]:
+    return list(to_picture(levels.detach().float().permute(0, 2, 3, 1).cpu().numpy()))
+
+
+def normalised(levels: torch.Tensor, network: torch.nn.Module) -> torch.Tensor:
+    """Scale levels from 0 to 1 as the network's training pictures were scaled."""
+    config = timm.data.resolve_model_data_config(network)
+    mean, deviation = (levels.new_tensor(config[key])[:, None, None] for key in ("mean", "std"))
+    return (levels - mean) / deviation

@@ -1,0 +1,127 @@
+"""Decodings as stored results: looked up if they exist, and otherwise computed once."""
+
+from collections.abc import Iterator
+from functools import cache, partial
+from itertools import product
+from typing import Any
+
+import pandas as pd
+
+from voxelsight.core.categories.wordnet import wordnet
+from voxelsight.core.data.dataset import Dataset
+from voxelsight.core.decoding import Decoding, DecodingSettings
+from voxelsight.core.features import feature_source
+from voxelsight.core.pipeline.settings import Sweep
+from voxelsight.core.progress import Progress, renamed, silent, span, steps
+from voxelsight.core.workspace.store import Recipe, Result, Store
+
+_KIND = "decoding"
+_VERSION = 1
+ALL_VOXELS = "all voxels"
+
+
+class Decodings:
+    """The decodings of one data set."""
+
+    def __init__(self, dataset: Dataset, store: Store) -> None:
+        self._dataset, self._store = dataset, store
+        self._subject = cache(dataset.subject)
+        self._source = cache(partial(feature_source, dataset, store=store))
+
+    def find(self, subject: str, settings: DecodingSettings) -> Decoding | None:
+        result = self._store.find(_KIND, self._recipe(subject, settings, scores_only=False))
+        return result and _as_decoding(result)
+
+    def run(
+        self, subject: str, settings: DecodingSettings, progress: Progress = silent
+    ) -> Decoding:
+        return _as_decoding(self._run(subject, settings, False, progress))
+
+    def run_sweep(self, sweep: Sweep, progress: Progress = silent) -> pd.DataFrame:
+        """Decode every cell that is not stored yet; a stopped sweep goes on where it was."""
+        cells = list(self._cells(sweep))
+        for number, ((cell, settings), part) in enumerate(steps(cells, progress), 1):
+            step = f"{number} of {len(cells)}: {', '.join(cell.values())}"
+            self._run(cell["subject"], settings, True, renamed(part, step))
+        return self.sweep_table(sweep)
+
+    def sweep_table(self, sweep: Sweep) -> pd.DataFrame:
+        """One row for each cell that has been decoded."""
+        rows = []
+        for cell, settings in self._cells(sweep):
+            if result := self._store.find(_KIND, self._recipe(cell["subject"], settings, True)):
+                scores = result.info["scores"]
+                row: dict[str, Any] = dict(cell)
+                for n, accuracy in scores["n_way"].items():
+                    low, high = scores["n_way_interval"][n]
+                    row |= {f"{n}way": accuracy, f"{n}way_low": low, f"{n}way_high": high}
+                recipe = {"recipe": result.info["description"], "seed": settings.seed}
+                rows.append(row | recipe | {"simulated": self._dataset.simulated})
+        return pd.DataFrame(rows)
+
+    def n_cells(self, sweep: Sweep) -> int:
+        return sum(1 for _ in self._cells(sweep))
+
+    def _cells(self, sweep: Sweep) -> Iterator[tuple[dict[str, str], DecodingSettings]]:
+        """Layers vary slowest, so that each is read once. A subject that lacks a ROI skips it."""
+        anyones = {roi for name in sweep.subjects for roi in self._subject(name).rois}
+        for layer, subject, roi, method in product(
+            sweep.layers, sweep.subjects, sweep.rois, sweep.methods
+        ):
+            if roi in self._subject(subject).rois or roi not in anyones:
+                cell = {
+                    "subject": subject,
+                    "roi": roi or ALL_VOXELS,
+                    "layer": layer,
+                    "method": method,
+                }
+                yield (
+                    cell,
+                    sweep.base.but(rois=(roi,) if roi else (), layers=(layer,), method=method),
+                )
+
+    def _recipe(self, subject: str, settings: DecodingSettings, scores_only: bool) -> Recipe:
+        return {
+            "version": _VERSION,
+            "subject": self._subject(subject).digest,
+            "features": self._source(settings.network).recipe(),
+            "settings": settings.resolved().model_dump(mode="json", exclude={"network"}),
+            "scores_only": scores_only,
+        }
+
+    def _run(
+        self, subject: str, settings: DecodingSettings, scores_only: bool, progress: Progress
+    ) -> Result:
+        recipe = self._recipe(subject, settings, scores_only)
+        if result := self._store.find(_KIND, recipe):
+            return result
+        from voxelsight.core.decoding.experiment import decode_subject
+
+        settings.choose_voxels(self._subject(subject))  # refuse a wrong ROI before any long work
+        source = self._source(settings.network)
+        layers = settings.choose_layers(source.layers(span(progress, 0, 0.4)))
+        bank = source.load(layers, span(progress, 0.4, 0.6))
+        made = decode_subject(
+            self._subject(subject), bank, settings, scores_only, span(progress, 0.6, 1)
+        )
+        return self._store.save(_KIND, recipe, {**made.info, "scores": made.scores()}, made.arrays)
+
+
+def _as_decoding(result: Result) -> Decoding:
+    return Decoding({**result.info, "key": result.key}, result.arrays())
+
+
+def categories_table(decoding: Decoding, simulated: bool) -> pd.DataFrame:
+    """Each stimulus's decoded category, in the form that ``voxelsight enhance`` reads."""
+    best = [decoding.ranked(stimulus, 1)[0] for stimulus in decoding.stimuli]
+    return pd.DataFrame(
+        {
+            "stimulus": decoding.stimuli,
+            "category": [candidate.wnid for candidate in best],
+            "name": [wordnet().name(candidate.wnid) for candidate in best],
+            "correlation": [candidate.similarity for candidate in best],
+            "confidence": [candidate.confidence for candidate in best],
+            "source": f"decoded by {decoding.info['description']}",
+            "simulated": simulated,
+        }
+    )

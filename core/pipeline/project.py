@@ -1,0 +1,170 @@
+"""A data set as the workspace knows it: where it is, its settings, and what has been run."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, cached_property
+from itertools import count
+from pathlib import Path
+
+from filelock import FileLock
+from pydantic import BaseModel
+
+from voxelsight.core.categories.looks import looks_from
+from voxelsight.core.data import Dataset, Subject, open_dataset
+from voxelsight.core.enhancement import EnhancementSettings, Enhancer
+from voxelsight.core.errors import InputError
+from voxelsight.core.files import natural_order, write_whole
+from voxelsight.core.picture_sets import PictureSet
+from voxelsight.core.pipeline.decodings import Decodings
+from voxelsight.core.pipeline.reconstructions import import_reconstructions
+from voxelsight.core.pipeline.settings import IMPORTED, Settings, Sweep
+from voxelsight.core.reconstruction import pair_folder
+from voxelsight.core.workspace import Workspace
+
+
+class Run(BaseModel):
+    """Settings that were run for a subject, and the key of each picture they last gave."""
+
+    subject: str | None
+    settings: Settings
+    pictures: dict[str, str] = {}
+
+
+class Record(BaseModel):
+    """The content of ``projects/<id>.json``. ``imports`` holds names by reconstruction setting."""
+
+    name: str
+    path: str
+    simulated: bool
+    settings: Settings
+    imports: dict[str, str] = {}
+    sweep: Sweep | None = None
+    runs: list[Run] = []
+
+
+class Project:
+    """One data set in a workspace. Make a new instance to see changes made elsewhere."""
+
+    def __init__(self, workspace: Workspace, project_id: str) -> None:
+        self.workspace, self.id = workspace, project_id
+        self._file = _folder(workspace) / f"{project_id}.json"
+        self.record = Record.model_validate_json(self._file.read_bytes())
+        self.subject: Callable[[str], Subject] = cache(lambda name: self.dataset.subject(name))
+        self.enhancer: Callable[[EnhancementSettings, str | None], Enhancer] = cache(self._enhancer)
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        return open_dataset(self.workspace.locate(self.record.path))
+
+    @cached_property
+    def decodings(self) -> Decodings:
+        return Decodings(self.dataset, self.workspace.store)
+
+    def test_stimuli(self, subject: str | None) -> list[str]:
+        return self.subject(subject).test_stimuli if subject else sorted(self.dataset.stimuli)
+
+    def true_categories(self, subject: str | None) -> dict[str, str]:
+        labels = self.subject(subject).categories if subject else self.dataset.labels
+        return {name: labels[name] for name in self.test_stimuli(subject) if name in labels}
+
+    @contextmanager
+    def editing(self) -> Iterator[Record]:
+        """Change the record, without losing what another tab or job writes meanwhile."""
+        with _lock(self.workspace):
+            record = Record.model_validate_json(self._file.read_bytes())
+            yield record
+            write_whole(self._file, record.model_dump_json(indent=1).encode())
+        self.record = record
+
+    def use(self, settings: Settings) -> None:
+        with self.editing() as record:
+            record.settings = settings
+
+    def add_reconstructions(self, pictures: PictureSet) -> str:
+        """Import a set, and return the value of ``Settings.reconstruction`` that selects it."""
+        setting = IMPORTED + import_reconstructions(pictures, self.workspace.store)
+        with self.editing() as record:
+            record.imports[setting] = pictures.name
+        return setting
+
+    def move_to(self, path: Path) -> None:
+        """Point at the data set's new place. Results follow, being keyed by content."""
+        root = open_dataset(path).root
+        with self.editing() as record:
+            record.path = self.workspace.portable(root)
+
+    def _enhancer(self, settings: EnhancementSettings, subject: str | None) -> Enhancer:
+        stimuli = self.dataset.stimuli
+        tested = [file for name in self.test_stimuli(subject) for file in stimuli.get(name, ())]
+        return Enhancer(self.workspace, settings, tested, looks_from(self.dataset.feature_file))
+
+
+def list_projects(workspace: Workspace) -> list[Project]:
+    ids = sorted((file.stem for file in _folder(workspace).glob("*.json")), key=natural_order)
+    return [Project(workspace, project_id) for project_id in ids]
+
+
+def add_project(
+    workspace: Workspace, path: Path | str, settings: Settings | None = None
+) -> Project:
+    """Open a data set and remember it; or find it again, with its settings as they were.
+
+    A ``reconstructions`` folder in it is imported.
+    """
+    dataset = open_dataset(path)
+    for name in dataset.subject_names:
+        dataset.subject(name)  # a data set that cannot be read is not added
+    if not dataset.subject_names and not dataset.labels:
+        raise InputError(
+            f"{dataset.root} has no recordings, so it needs categories.csv, with the columns "
+            "stimulus and category."
+        )
+    outside = dataset.reconstructions and pair_folder(
+        dataset.reconstructions, dataset.stimuli or _tested(dataset)
+    )
+    portable = workspace.portable(dataset.root)
+    with _lock(workspace):
+        project = next((p for p in list_projects(workspace) if p.record.path == portable), None)
+        is_new = project is None
+        if project is None:
+            chosen = settings or _first_settings(workspace, dataset)
+            record = Record(
+                name=dataset.name, path=portable, simulated=dataset.simulated, settings=chosen
+            )
+            file = _unused_file(workspace, dataset.name)
+            write_whole(file, record.model_dump_json(indent=1).encode())
+            project = Project(workspace, file.stem)
+    if outside:
+        setting = project.add_reconstructions(outside.pictures)
+        if is_new:
+            project.use(project.record.settings.but(reconstruction=setting))
+    return project
+
+
+def _tested(dataset: Dataset) -> set[str]:
+    return {
+        name for subject in dataset.subject_names for name in dataset.subject(subject).test_stimuli
+    }
+
+
+def _first_settings(workspace: Workspace, dataset: Dataset) -> Settings:
+    exemplars = workspace.portable(dataset.exemplars) if dataset.exemplars else None
+    return Settings(
+        categories="decoded" if dataset.subject_names else "true",
+        enhancement=EnhancementSettings(exemplars=exemplars),
+    )
+
+
+def _unused_file(workspace: Workspace, name: str) -> Path:
+    slug = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:40] or "data"
+    files = (_folder(workspace) / f"{slug}{f'-{n}' if n > 1 else ''}.json" for n in count(1))
+    return next(file for file in files if not file.exists())
+
+
+def _folder(workspace: Workspace) -> Path:
+    return workspace.root / "projects"
+
+
+def _lock(workspace: Workspace) -> FileLock:
+    return FileLock(workspace.root / "projects.lock")

@@ -1,0 +1,58 @@
+"""Pairing a folder of outside reconstructions with their stimuli."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from voxelsight.core.errors import InputError, listing
+from voxelsight.core.picture_sets import PictureSet, read_picture_set
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """The files that were matched, as a set named by stimulus, and what was left over."""
+
+    pictures: PictureSet
+    unmatched_files: list[str]
+    missing_stimuli: list[str]
+
+    def notes(self) -> list[str]:
+        leftovers = {
+            "files match no stimulus": self.unmatched_files,
+            "stimuli have no picture": self.missing_stimuli,
+        }
+        return [f"{len(v):,} {cause}: {listing(v)}." for cause, v in leftovers.items() if v]
+
+
+def pair_folder(folder: Path, stimuli: Iterable[str]) -> Pairing:
+    """Match each picture to the stimulus whose name it has, or ends in.
+
+    So ``n01443537_22563.png`` and ``recon_image-n01443537_22563.tiff`` both match, in any
+    letter case. Subfolders, where unfinished snapshots lie, are not searched.
+    """
+    found = read_picture_set(folder)
+    names = {name.casefold(): name for name in stimuli}
+    files: dict[str, Path] = {}
+    unmatched = []
+    for stem, file in found.files.items():
+        name = _named_in(stem, names)
+        if name is None:
+            unmatched.append(file.name)
+        elif files.setdefault(name, file) != file:
+            raise InputError(
+                f"{folder}: {files[name].name} and {file.name} both stand for {name}. Remove one."
+            )
+    if not files:
+        raise InputError(
+            f"No picture in {folder} ({listing(unmatched, 3)}) is named after a stimulus "
+            f"({listing(list(names.values()), 3)}). Name each file <stimulus>.png."
+        )
+    paired = PictureSet(found.name, dict(sorted(files.items())), found.origin, found.simulated)
+    return Pairing(paired, unmatched, sorted(set(names.values()) - files.keys()))
+
+
+def _named_in(stem: str, names: Mapping[str, str]) -> str | None:
+    starts = [0, *(match.end() for match in re.finditer(r"[-_ .]", stem))]
+    endings = (stem[start:].casefold() for start in starts)
+    return next((names[ending] for ending in endings if ending in names), None)

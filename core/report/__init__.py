@@ -1,0 +1,1 @@
+"""Result sets side by side: tables, figures and a self-contained report."""

@@ -1,0 +1,166 @@
+"""Scores of several result sets on the same stimuli."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from voxelsight.core.errors import InputError
+from voxelsight.core.evaluation.intervals import bootstrap_mean, paired_p_value
+from voxelsight.core.evaluation.network_metrics import NETWORK_METRICS, find_network_scores
+from voxelsight.core.evaluation.scores import MEASURES, Scores, common_side, score_pictures
+from voxelsight.core.pipeline.result_sets import ResultSet
+
+METRIC_NAMES = {"rmse": "RMSE", "ssim": "SSIM", "pixcorr": "Pixel correlation"}
+
+
+def metric_name(column: str) -> str:
+    measure, _, ways = column.partition("_")
+    if ways:
+        return f"{ways.removesuffix('way')}-way {MEASURES[measure]}"
+    return METRIC_NAMES.get(column, column)
+
+
+class Scoreboard:
+    """The sets, cut down to the stimuli that all of them have, and compared at one size."""
+
+    def __init__(self, sets: Sequence[ResultSet]) -> None:
+        project = sets[0].analysis.project
+        self.workspace, self.stimulus_files = project.workspace, project.dataset.stimuli
+        shared = set(self.stimulus_files).intersection(*(one.pictures.files for one in sets))
+        if not shared:
+            raise InputError(
+                "These result sets have no stimulus picture in common, so they cannot be scored. "
+                f"{project.dataset.stimulus_source}".strip()
+            )
+        self.stimuli = sorted(shared)
+        self.sets = [
+            replace(
+                one,
+                pictures=replace(
+                    one.pictures, files={n: one.pictures.files[n] for n in self.stimuli}
+                ),
+            )
+            for one in sets
+        ]
+        self.simulated = any(one.pictures.simulated for one in sets)
+        self.side = common_side(self.stimulus_files, (one.pictures for one in self.sets))
+
+    @cached_property
+    def scores(self) -> dict[str, Scores]:
+        store = self.workspace.store
+        return {
+            s.name: score_pictures(self.stimulus_files, s.pictures, store, self.side)
+            for s in self.sets
+        }
+
+    @cached_property
+    def per_stimulus(self) -> dict[str, pd.DataFrame]:
+        """Each set's pixel metrics, and those network metrics that have been computed."""
+        tables = {name: scores.per_stimulus.copy() for name, scores in self.scores.items()}
+        for one in self.sets:
+            for metric in NETWORK_METRICS:
+                found = find_network_scores(
+                    metric, self.stimulus_files, one.pictures, self.workspace
+                )
+                if found is not None:
+                    tables[one.name][metric] = found.astype(float)
+        return tables
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """One row a set and metric: the mean, its interval, and the paired change from the
+        set's own reconstructions, where those are on the board."""
+        rows = []
+        for one in self.sets:
+            baseline = self.per_stimulus.get(one.baseline or "", pd.DataFrame())
+            for metric, column in self.per_stimulus[one.name].items():
+                values = column.to_numpy()
+                row = {"set": one.name, "metric": metric, **bootstrap_mean(values)._asdict()}
+                if metric in baseline:
+                    before = baseline[metric].to_numpy()
+                    change = bootstrap_mean(values - before)
+                    row |= {
+                        "change": change.mean,
+                        "change_low": change.low,
+                        "change_high": change.high,
+                        "percent_change": 100 * change.mean / abs(before.mean() or np.nan),
+                        "p_value": paired_p_value(values - before),
+                    }
+                rows.append(row)
+        changes = ["change", "change_low", "change_high", "percent_change", "p_value"]
+        return pd.DataFrame(rows, columns=["set", "metric", "mean", "low", "high", *changes])
+
+    def percent_changes(self, metric: str) -> pd.DataFrame:
+        """The paper's figures 4 and 6: each picture's change from its reconstruction, in percent."""
+        changes = {}
+        for one in self.sets:
+            if one.baseline in self.per_stimulus:
+                before = self.per_stimulus[one.baseline][metric]
+                after = self.per_stimulus[one.name][metric]
+                changes[one.name] = 100 * (after - before) / before.abs().replace(0, np.nan)
+        return pd.DataFrame(changes)
+
+    def by_decoding(self) -> pd.DataFrame:
+        """Means and intervals apart for stimuli whose category was decoded right and wrong."""
+        rows = []
+        for one in self.sets:
+            correct = one.decoded_correctly()
+            for outcome, wanted in (("right", True), ("wrong", False)):
+                names = [name for name in self.stimuli if correct.get(name) is wanted]
+                for metric, column in (
+                    self.per_stimulus[one.name].loc[names].items() if names else ()
+                ):
+                    estimate = bootstrap_mean(column.to_numpy())._asdict()
+                    rows.append(
+                        {
+                            "set": one.name,
+                            "decoded": outcome,
+                            "n": len(names),
+                            "metric": metric,
+                            **estimate,
+                        }
+                    )
+        return pd.DataFrame(rows)
+
+    def tidy(self) -> pd.DataFrame:
+        """One row a set and stimulus, with what made the set."""
+        parts = []
+        for one in self.sets:
+            table = self.per_stimulus[one.name].reset_index()
+            table.insert(0, "set", one.name)
+            table["decoded_correctly"] = table["stimulus"].map(one.decoded_correctly())
+            parts.append(table.assign(side=self.side, origin=one.pictures.origin))
+        return pd.concat(parts).assign(simulated=self.simulated)
+
+    def summary_export(self) -> pd.DataFrame:
+        origins = self.summary["set"].map({one.name: one.pictures.origin for one in self.sets})
+        return self.summary.assign(
+            n_stimuli=len(self.stimuli), side=self.side, origin=origins, simulated=self.simulated
+        )
+
+    def readable(self, metrics: Sequence[str]) -> pd.DataFrame:
+        """The summary as text, one row a set and metric."""
+        rows = self.summary[self.summary["metric"].isin(metrics)].to_dict("records")
+        return pd.DataFrame(
+            {
+                "Metric": metric_name(row["metric"]),
+                "Set": row["set"],
+                "Mean [95% interval]": f"{row['mean']:.3f} [{row['low']:.3f}, {row['high']:.3f}]",
+                "Change from reconstruction": ""
+                if np.isnan(row["change"])
+                else f"{row['change']:+.3f} [{row['change_low']:+.3f}, {row['change_high']:+.3f}]",
+                "Change, %": ""
+                if np.isnan(row["percent_change"])
+                else f"{row['percent_change']:+.1f}%",
+                "Paired p": "" if np.isnan(row["p_value"]) else f"{row['p_value']:.4f}",
+            }
+            for row in sorted(rows, key=lambda row: list(metrics).index(row["metric"]))
+        )
+
+    @property
+    def headline_metrics(self) -> list[str]:
+        wanted = [*METRIC_NAMES, "pearson_2way", "ssim_2way", *NETWORK_METRICS]
+        return [metric for metric in wanted if metric in set(self.summary["metric"])]
