@@ -72,6 +72,15 @@ def score(
         network_scores(metric, board.stimulus_files, one.pictures, workspace, part)
 
 
+def preview(
+    workspace: Workspace, progress: Progress, project: str, subject: str | None, classes: list[str]
+) -> None:
+    enhancer = Analysis(Project(workspace, project), subject).enhancer
+    for wnid, part in steps(classes, progress):
+        part(0, "Generating")
+        enhancer.draw_preview(wnid)
+
+
 def fetch_biggan(workspace: Workspace, progress: Progress) -> None:
     download(biggan.WEIGHTS, workspace.models, progress)
 
@@ -82,6 +91,7 @@ TASKS: dict[str, Callable[..., object]] = {
     "sweep": sweep,
     "enhance": enhance,
     "score": score,
+    "preview": preview,
     "fetch_biggan": fetch_biggan,
     "fetch_release": public_data.fetch_release,
     "reproduce_paper": public_data.reproduce_paper,

@@ -1,8 +1,11 @@
 """Sets of pictures that stand for stimuli, as evaluation and rater studies take them."""
 
+import io
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from zipfile import ZipFile
 
 from voxelsight.core.errors import InputError
 from voxelsight.core.files import write_whole
@@ -41,9 +44,12 @@ class PictureSet:
 
     def export(self, folder: Path) -> None:
         """Write ``<stimulus>.png`` files that carry their origin inside them."""
+        for stimulus in self.files:
+            write_whole(folder / f"{stimulus}.png", self.png(stimulus))
+
+    def png(self, stimulus: str) -> bytes:
         provenance = {"origin": self.origin, "simulated": self.simulated}
-        for stimulus, file in self.files.items():
-            write_whole(folder / f"{stimulus}.png", encode_png(read_picture(file), provenance))
+        return encode_png(read_picture(self.files[stimulus]), provenance)
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,17 @@ class Comparison:
     categories: Mapping[str, str]
     versions: tuple[PictureSet, ...]
     decoded_correctly: Mapping[str, Mapping[str, bool]] = field(default_factory=dict)
+
+
+def zip_sets(sets: Iterable[PictureSet]) -> bytes:
+    """An archive with one folder a set."""
+    buffer = io.BytesIO()
+    with ZipFile(buffer, "w") as archive:
+        for pictures in sets:
+            folder = re.sub(r"\W+", "-", pictures.name).strip("-")
+            for stimulus in pictures.files:
+                archive.writestr(f"{folder}/{stimulus}.png", pictures.png(stimulus))
+    return buffer.getvalue()
 
 
 def check_destination(folder: Path, names: Iterable[str], inputs: Iterable[Path]) -> None:

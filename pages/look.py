@@ -1,12 +1,15 @@
 """The pieces from which every page is built, so that all look alike."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import plotly.graph_objects as go
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from voxelsight.core.arrays import Picture
 from voxelsight.core.errors import EXPECTED_ERRORS, explain
@@ -86,3 +89,38 @@ def show_chart(figure: go.Figure, x: str, y: str, height: int = 340) -> None:
 def show_figure(figure: go.Figure, height: int) -> None:
     finish(figure, height, simulated=bool(st.session_state.get("simulated")))
     st.plotly_chart(figure, config=CHART_CONFIG)
+
+
+def picture_rows(rows: Mapping[str, Sequence[tuple[Path, ...]]], across: int) -> None:
+    """Rows of pictures, each with its label on the left."""
+    for label, blocks in rows.items():
+        first, *columns = st.columns([1] * (across + 1), vertical_alignment="center", gap="xsmall")
+        first.caption(f"**{plain(label)}**")
+        for column, files in zip(columns, blocks, strict=False):
+            with column:
+                show_picture(files)
+
+
+def show_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        st.caption(f":material/info: {plain(note)}")
+
+
+def offer_download(label: str, make: Callable[[], bytes], name: str) -> None:
+    """A button that makes its file only when clicked. Simulated data say so in the name."""
+    prefix = "simulated-" * bool(st.session_state.get("simulated"))
+    st.download_button(label, make, prefix + name, on_click="ignore", icon=":material/download:")
+
+
+def path_input(label: str, value: str = "", hint: str | None = None) -> Path | None:
+    """A path on the machine that serves the dashboard; quotes from a file manager are dropped."""
+    typed = st.text_input(label, value, help=hint).strip().strip("\"'")
+    return Path(os.path.expanduser(typed)) if typed else None  # noqa: PTH111 - never raises
+
+
+def choice(place: DeltaGenerator, label: str, options: Mapping[Any, str], value: object) -> Any:
+    """A select box over the keys of ``options``, shown by their values."""
+    keys = list(options)
+    index = keys.index(value) if value in keys else 0
+    texts = list(options.values())
+    return keys[place.selectbox(label, range(len(keys)), index, format_func=texts.__getitem__)]

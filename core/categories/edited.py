@@ -62,11 +62,12 @@ class EditedMapping:
         self.log.record(targets, reason, saw_stimulus)
         self.edits = self.log.current()
 
-    def use_paper_choices(self) -> int:
-        """Apply those of the paper's choices that this generator can draw; say how many."""
-        possible = {key: wnid for key, wnid in PAPER_CHOICES.items() if wnid in self.mapper}
-        self.choose(possible, "paper's choices")
-        return len(possible)
+    def paper_choices(self) -> dict[str, str]:
+        """Those of the paper's choices that this generator can draw."""
+        return {category: wnid for category, wnid in PAPER_CHOICES.items() if wnid in self.mapper}
+
+    def use_paper_choices(self) -> None:
+        self.choose(self.paper_choices(), "paper's choices")
 
     def import_table(self, content: bytes, source: str) -> int:
         """Apply a table of ``category`` and ``class``, all of it or none. Count the changes."""

@@ -10,6 +10,7 @@ from voxelsight.core.categories.edited import EditedMapping, Looks
 from voxelsight.core.categories.edits import EditLog
 from voxelsight.core.categories.mapping import Match
 from voxelsight.core.enhancement.choices import BLENDS, GENERATORS
+from voxelsight.core.enhancement.exemplars import ExemplarGenerator
 from voxelsight.core.enhancement.interfaces import (
     MIN_SIDE,
     USUAL_MAX_SIDE,
@@ -135,6 +136,20 @@ class Enhancer:
                 _KIND, recipe, {"class": made.wnid, "by": self.label}, files=files
             )
         return self._with_match(task, result)
+
+    def find_preview(self, wnid: str) -> Path | None:
+        """A picture of a class, if there is one at hand. `draw_preview` makes one."""
+        if isinstance(self.generator, ExemplarGenerator):
+            return self.generator.pictures[wnid][0]
+        result = self._store.find("preview", {"class": wnid, **self.generator.recipe(wnid)})
+        return result and result.folder / "preview.png"
+
+    def draw_preview(self, wnid: str) -> None:
+        picture = encode_png(self.generator.draw(wnid, 0, 1, USUAL_MAX_SIDE)[0])
+        recipe = {"class": wnid, **self.generator.recipe(wnid)}
+        self._store.save(
+            "preview", recipe, {"by": self.generator.label}, files={"preview.png": picture}
+        )
 
     def _with_match(self, task: Task, result: Result) -> Enhancement:
         drawn = result.info["class"]

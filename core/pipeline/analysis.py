@@ -145,6 +145,17 @@ class Analysis:
         ]
         return PictureSet("Enhanced", files, ". ".join(filter(None, parts)), simulated)
 
+    def categories_in_play(self) -> list[str]:
+        """The categories whose mapping matters to these pictures, or will once there are some."""
+        if self.tasks:
+            return [
+                m.category for task in self.tasks.values() for m, _ in self.enhancer.matches(task)
+            ]
+        if not self.uses_decoding:
+            return list(self.truths.values())
+        decoding = self.decoding
+        return [decoding.ranked(name, 1)[0].wnid for name in decoding.stimuli] if decoding else []
+
     def decoded_correctly(self) -> dict[str, bool]:
         """Whether the category that each enhanced picture shows is the true one."""
         return {

@@ -17,6 +17,11 @@ from voxelsight.core.report import figures
 from voxelsight.core.report.style import CHART_CONFIG, finish
 from voxelsight.core.report.tables import Scoreboard, metric_name
 
+STATISTICS = (
+    "Intervals are 95% percentile intervals from 2,000 bootstrap resamples of the stimuli. "
+    "p values are two-sided, from 9,999 sign flips of the paired differences, and are not "
+    "corrected for multiple comparisons. Both use seed 0."
+)
 _STIMULI_PER_PLATE = 10
 _MOST_PLATES = 10
 
@@ -43,9 +48,7 @@ def methods_paragraph(board: Scoreboard) -> str:
             for m in board.headline_metrics
             if m in NETWORK_METRICS
         ),
-        "Intervals are 95% percentile intervals from 2,000 bootstrap resamples of the stimuli. "
-        "p values are two-sided, from 9,999 sign flips of the paired differences, and are not "
-        "corrected for multiple comparisons. Both use seed 0.",
+        STATISTICS,
         dataset.credit,
     ]
     return " ".join(filter(None, sentences))
@@ -65,9 +68,6 @@ def html_report(board: Scoreboard, more_figures: Mapping[str, go.Figure] | None 
     starts = range(0, len(board.stimuli), _STIMULI_PER_PLATE)[:_MOST_PLATES]
     groups = [board.stimuli[start : start + _STIMULI_PER_PLATE] for start in starts]
     split = board.by_decoding()
-    if not split.empty:
-        split = split[split["metric"].isin(board.headline_metrics)]
-        split = split.assign(metric=split["metric"].map(metric_name))
     template = (files("voxelsight.core.report") / "report.html").read_text("utf-8")
     return (
         Environment(autoescape=True)
@@ -78,9 +78,7 @@ def html_report(board: Scoreboard, more_figures: Mapping[str, go.Figure] | None 
             simulated=board.simulated,
             methods=methods_paragraph(board),
             scores=board.readable(board.headline_metrics).to_html(index=False, border=0),
-            split=""
-            if split.empty
-            else split.to_html(index=False, border=0, float_format="{:.3f}".format),
+            split="" if split.empty else split.to_html(index=False, border=0),
             plotly=get_plotlyjs(),
             charts={
                 title: finish(

@@ -71,8 +71,10 @@ class Scoreboard:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """One row a set and metric: the mean, its interval, and the paired change from the
-        set's own reconstructions, where those are on the board."""
+        """One row a set and metric: the mean, its interval, and its paired change.
+
+        The change is from the set's own reconstructions, if those are on the board.
+        """
         rows = []
         for one in self.sets:
             baseline = self.per_stimulus.get(one.baseline or "", pd.DataFrame())
@@ -94,7 +96,7 @@ class Scoreboard:
         return pd.DataFrame(rows, columns=["set", "metric", "mean", "low", "high", *changes])
 
     def percent_changes(self, metric: str) -> pd.DataFrame:
-        """The paper's figures 4 and 6: each picture's change from its reconstruction, in percent."""
+        """The paper's figures 4 and 6: each picture's percent change from its baseline."""
         changes = {}
         for one in self.sets:
             if one.baseline in self.per_stimulus:
@@ -104,25 +106,17 @@ class Scoreboard:
         return pd.DataFrame(changes)
 
     def by_decoding(self) -> pd.DataFrame:
-        """Means and intervals apart for stimuli whose category was decoded right and wrong."""
+        """The main metrics apart for stimuli whose category was decoded right and wrong."""
         rows = []
         for one in self.sets:
-            correct = one.decoded_correctly()
+            correct, table = one.decoded_correctly(), self.per_stimulus[one.name]
             for outcome, wanted in (("right", True), ("wrong", False)):
-                names = [name for name in self.stimuli if correct.get(name) is wanted]
-                for metric, column in (
-                    self.per_stimulus[one.name].loc[names].items() if names else ()
-                ):
-                    estimate = bootstrap_mean(column.to_numpy())._asdict()
-                    rows.append(
-                        {
-                            "set": one.name,
-                            "decoded": outcome,
-                            "n": len(names),
-                            "metric": metric,
-                            **estimate,
-                        }
-                    )
+                if names := [name for name in self.stimuli if correct.get(name) is wanted]:
+                    row = {"Set": one.name, "Decoded": outcome, "Images": str(len(names))}
+                    for metric in table.columns.intersection(self.headline_metrics):
+                        values = table.loc[names, metric].to_numpy()
+                        row[metric_name(metric)] = str(bootstrap_mean(values))
+                    rows.append(row)
         return pd.DataFrame(rows)
 
     def tidy(self) -> pd.DataFrame:
