@@ -5,6 +5,8 @@ The benchmarks time Voxelsight against these, and the tests check its numbers ag
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
+from skimage.color import rgb2gray
+from skimage.metrics import structural_similarity
 from sklearn.linear_model import LinearRegression, Ridge
 
 
@@ -61,3 +63,62 @@ def sparse_with_pinv(train, target, test, n_steps=200):
         kept = priors / priors.max() > 1e-10
         active, priors, weights = active[kept], priors[kept], weights[kept]
     return test[:, active] @ weights
+
+
+def plain_ssim(one, other):
+    return structural_similarity(
+        rgb2gray(one),
+        rgb2gray(other),
+        gaussian_weights=True,
+        sigma=1.5,
+        use_sample_covariance=False,
+        data_range=1,
+    )
+
+
+def plain_style_loss(content, style, vgg, style_weight=10):
+    """Gatys's loss on VGG-16: conv4_2 for content, conv1_1 to conv5_1 for style."""
+    import torch
+
+    mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+
+    def measure(levels):
+        x, outputs = (levels - mean) / deviation, []
+        for layer in vgg.features[:26]:
+            outputs.append(x := layer(x))
+        rows = [outputs[index][0].flatten(1) for index in (1, 6, 11, 18, 25)]
+        return outputs[20], [row @ row.T / row.shape[1] for row in rows]
+
+    (wanted, own_grams), (_, wanted_grams) = measure(content), measure(style)
+
+    def loss(levels):
+        features, grams = measure(levels)
+        errors = [
+            (gram - target).square().sum() / (own.square().sum() + target.square().sum()) * 2
+            for gram, own, target in zip(grams, own_grams, wanted_grams, strict=True)
+        ]
+        content_error = (features - wanted).square().sum() / wanted.square().sum()
+        return content_error + style_weight * sum(errors) / len(errors)
+
+    return loss
+
+
+def plain_style_transfer(content, style, vgg, n_steps):
+    """Float32 L-BFGS from the content picture, clamping as it goes."""
+    import torch
+
+    content, style = (
+        torch.tensor(p).permute(2, 0, 1)[None].contiguous() / 255 for p in (content, style)
+    )
+    loss, levels = plain_style_loss(content, style, vgg), content.clone().requires_grad_()
+    optimiser = torch.optim.LBFGS([levels], max_iter=n_steps, max_eval=n_steps)
+
+    def evaluate():
+        levels.data.clamp_(0, 1)
+        optimiser.zero_grad()
+        value = loss(levels) * levels.numel()
+        value.backward()
+        return value
+
+    optimiser.step(evaluate)
+    return (levels.detach()[0].permute(1, 2, 0).clamp(0, 1) * 255).round().byte().numpy()

@@ -32,11 +32,11 @@ def inspect(
     facts = describe(open_dataset(path))
     lines = [f"{facts['name']}: {facts['layout']}; {facts['n_pictures']:,} stimuli have pictures"]
     for subject in facts["subjects"]:
-        splits = ", ".join(f"{split} {n:,}" for split, n in sorted(subject["splits"].items()))
+        splits = ", ".join(f"{split}: {n:,}" for split, n in sorted(subject["splits"].items()))
         rois = ", ".join(f"{roi} {n:,}" for roi, n in subject["rois"].items())
         lines += [
             f"\n{subject['name']}",
-            f"  {subject['n_trials']:,} trials (by split: {splits})",
+            f"  {subject['n_trials']:,} trials ({splits})",
             f"  {subject['n_voxels']:,} voxels ({rois or 'no ROIs'})",
         ]
     if facts["feature_layers"]:

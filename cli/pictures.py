@@ -86,7 +86,7 @@ def enhance(
     stimuli: Annotated[
         Path | None,
         typer.Option(
-            help="Leave out exemplars that copy these. Default: stimuli/ beside the reconstructions."
+            help="Leave out exemplars that copy these. Default: stimuli/ beside the input."
         ),
     ] = None,
     size: Annotated[
@@ -115,7 +115,7 @@ def enhance(
     with progress_line() as progress:
         if not exemplars and not weights and not (place.models / biggan.WEIGHTS.name).exists():
             say(
-                f"Downloading BigGAN's weights ({biggan.WEIGHTS.size}) from {biggan.WEIGHTS.source}."
+                f"Downloading BigGAN ({biggan.WEIGHTS.size}) from {biggan.WEIGHTS.source}."
                 " To do without, give --weights FILE or --exemplars FOLDER."
             )
             download(biggan.WEIGHTS, place.models, progress)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
 Indices = NDArray[np.integer[Any]]
+Precision = type[np.floating[Any]]
 Picture = NDArray[np.uint8]
 """RGB, of shape (side, side, 3)."""
 

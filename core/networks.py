@@ -2,12 +2,14 @@
 
 import logging
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import timm
 import torch
 from huggingface_hub import try_to_load_from_cache
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
+from timm.data.config import resolve_model_data_config
 
 from voxelsight.core.arrays import Picture
 from voxelsight.core.errors import InputError, MissingWeightsError
@@ -21,8 +23,8 @@ def best_device() -> torch.device:
 
 def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 @lru_cache(maxsize=2)
@@ -56,8 +58,13 @@ def from_batch(levels: torch.Tensor) -> list[Picture]:
     return list(to_picture(levels.detach().float().permute(0, 2, 3, 1).cpu().numpy()))
 
 
+def preprocessing(network: torch.nn.Module) -> dict[str, Any]:
+    """The network's ``input_size``, ``mean`` and ``std``; ImageNet's if it is not from timm."""
+    return dict(resolve_model_data_config(network))  # type: ignore[no-untyped-call]
+
+
 def normalised(levels: torch.Tensor, network: torch.nn.Module) -> torch.Tensor:
     """Scale levels from 0 to 1 as the network's training pictures were scaled."""
-    config = timm.data.resolve_model_data_config(network)
+    config = preprocessing(network)
     mean, deviation = (levels.new_tensor(config[key])[:, None, None] for key in ("mean", "std"))
     return (levels - mean) / deviation

@@ -71,6 +71,11 @@ class Comparison:
     decoded_correctly: Mapping[str, Mapping[str, bool]] = field(default_factory=dict)
 
 
+def sentences(parts: Iterable[str]) -> str:
+    """Join the parts of an origin."""
+    return " ".join(f"{part[0].upper()}{part[1:].rstrip('.')}." for part in parts if part)
+
+
 def zip_sets(sets: Iterable[PictureSet]) -> bytes:
     """An archive with one folder a set."""
     buffer = io.BytesIO()

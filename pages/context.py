@@ -32,8 +32,6 @@ def select() -> None:
         labels = {i: n if names.count(n) == 1 else i for i, n in zip(projects, names, strict=True)}
         chosen = projects[linked_select("Data set", "data", list(projects), labels.__getitem__)]
         state["project"], state["simulated"] = chosen, chosen.record.simulated
-    if chosen.record.simulated:
-        look.simulated_badge()
     subjects = chosen.dataset.subject_names
     with st.sidebar:
         state["simulated"] |= chosen.dataset.simulated
@@ -97,6 +95,12 @@ def image() -> str:
     return str(st.session_state["select_image"])
 
 
+def seen_categories() -> set[str]:
+    """The categories whose test stimulus was in view on the way to editing their mapping."""
+    seen: set[str] = st.session_state.setdefault("seen_categories", set())
+    return seen
+
+
 def stimulus_label(current: Analysis, name: str) -> str:
     category = wordnet().name(current.truths[name]) if name in current.truths else name
     is_telling = category.lower().replace(" ", "-") in name.lower().replace("_", "-")
@@ -106,4 +110,6 @@ def stimulus_label(current: Analysis, name: str) -> str:
 def comparison() -> Comparison | None:
     """The selected subject's finished result sets, for rater studies."""
     current = analysis()
-    return current and comparison_of(result_sets(analyses_run(current.project, current.subject)))
+    if current is None:
+        return None
+    return comparison_of(result_sets(analyses_run(current.project, current.subject)))

@@ -156,7 +156,10 @@ def _import(current: Analysis) -> None:
     pairing = pair_folder(folder, current.stimuli)
     files, stimuli = pairing.pictures.files, project.dataset.stimuli
     shown = [name for name in files if name in stimuli][:_N_PREVIEWED]
-    rows = {"Stimulus": [stimuli[n] for n in shown], "Imported": [(files[n],) for n in shown]}
+    rows: look.PictureRows = {
+        "Stimulus": [stimuli[n] for n in shown],
+        "Imported": [(files[n],) for n in shown],
+    }
     look.picture_rows(rows if shown else {}, _N_PREVIEWED)
     pairs = pd.DataFrame({"Stimulus": list(files), "File": [file.name for file in files.values()]})
     st.dataframe(pairs, hide_index=True, height=180)

@@ -158,9 +158,7 @@ def _images(current: Analysis, decoding: Decoding) -> None:
             if name in stimuli:
                 look.show_picture(stimuli[name])
             rank = f"{decoding.true_rank(name):,} of {decoding.n_candidates:,}"
-            st.caption(
-                f"{look.plain(nouns.name(truths[name]))} ranks {rank}. Change the image in the sidebar."
-            )
+            st.caption(f"{look.plain(nouns.name(truths[name]))} ranks {rank}.")
         with bars:
             ranked = decoding.ranked(name)
             figure = go.Figure(
@@ -168,6 +166,8 @@ def _images(current: Analysis, decoding: Decoding) -> None:
                     x=[candidate.similarity for candidate in ranked],
                     y=[f"{n}. {nouns.name(c.wnid)}" for n, c in enumerate(ranked, 1)],
                     orientation="h",
+                    textposition="outside",
+                    cliponaxis=False,
                     marker_color=[
                         look.ACCENT if c.wnid == truths[name] else look.MUTED for c in ranked
                     ],
@@ -192,7 +192,7 @@ def _images(current: Analysis, decoding: Decoding) -> None:
         }
         for stimulus, (best, *others) in ranked_all.items()
     ]
-    confidence = st.column_config.ProgressColumn(format="percent", min_value=0, max_value=1)
+    confidence = st.column_config.ProgressColumn(format="%.2f", min_value=0, max_value=1)
     st.dataframe(
         pd.DataFrame(rows), column_config={"Confidence": confidence}, hide_index=True, height=280
     )

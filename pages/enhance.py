@@ -6,6 +6,7 @@ from voxelsight.core.categories.mapping import Match
 from voxelsight.core.categories.wordnet import wordnet
 from voxelsight.core.enhancement.enhancer import LOW_CONFIDENCE
 from voxelsight.core.errors import listing
+from voxelsight.core.picture_sets import sentences
 from voxelsight.core.pipeline import Analysis
 from voxelsight.pages import context, enhance_settings, jobs, look
 
@@ -90,8 +91,10 @@ def _row(current: Analysis, name: str, is_ready: bool) -> None:
     with columns[1]:
         confidence = _categories(current, name)
     with columns[2]:
-        if made or (task and is_ready):
-            _path(current, made.match if made else current.enhancer.mapping[task.categories[0][0]])
+        if made:
+            _path(current, made.match)
+        elif task and is_ready:
+            _path(current, current.enhancer.mapping[task.categories[0][0]])
         else:
             st.caption("Follows the category")
     if confidence is not None and confidence < LOW_CONFIDENCE:
@@ -101,12 +104,8 @@ def _row(current: Analysis, name: str, is_ready: bool) -> None:
             icon=":material/warning:",
         )
     if made and current.reconstructions:
-        look.show_notes(
-            [
-                f"{current.enhancer.label}.",
-                f"From the {current.reconstructions.origin} and {current.category_origin}.",
-            ]
-        )
+        origin = [current.reconstructions.origin, current.category_origin, current.enhancer.label]
+        look.show_notes([sentences(origin)])
 
 
 def _categories(current: Analysis, name: str) -> float | None:
@@ -153,4 +152,5 @@ def _path(current: Analysis, match: Match) -> None:
         st.badge("Weak match", color="orange")
     if st.button("Edit", type="tertiary", icon=":material/edit:"):
         context.choose("category", match.category)
+        context.seen_categories().add(match.category)  # its stimulus is on this page
         st.switch_page(st.session_state["pages"]["mapping"])

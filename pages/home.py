@@ -118,7 +118,7 @@ def _strip(current: Analysis) -> None:
         return
     enhanced = current.enhancements
     names = [n for n in enhanced or pictures.files if n in stimuli][:_STRIP_LENGTH]
-    rows = {
+    rows: look.PictureRows = {
         "Seen": [stimuli[name] for name in names],
         "Reconstructed": [(pictures.files[name],) for name in names],
         "Enhanced": [(enhanced[name].picture,) for name in names if enhanced],

@@ -27,6 +27,8 @@ from voxelsight.core.report.style import (
 
 __all__ = ["ACCENT", "COLOURS", "MUTED", "WARM", "chart_text"]
 
+PictureRows = Mapping[str, Sequence[tuple[Path, ...]]]
+
 
 def plain(text: object) -> str:
     """Escape users' text for the many places where Streamlit reads Markdown."""
@@ -91,7 +93,7 @@ def show_figure(figure: go.Figure, height: int) -> None:
     st.plotly_chart(figure, config=CHART_CONFIG)
 
 
-def picture_rows(rows: Mapping[str, Sequence[tuple[Path, ...]]], across: int) -> None:
+def picture_rows(rows: PictureRows, across: int) -> None:
     """Rows of pictures, each with its label on the left."""
     for label, blocks in rows.items():
         first, *columns = st.columns([1] * (across + 1), vertical_alignment="center", gap="xsmall")

@@ -63,7 +63,7 @@ def render() -> None:
 
 
 def _choose(mapping: EditedMapping, category: str, wnid: str | None) -> None:
-    mapping.choose({category: wnid}, saw_stimulus=st.session_state.get("seen_categories", set()))
+    mapping.choose({category: wnid}, saw_stimulus=context.seen_categories())
 
 
 def _toolbar(mapping: EditedMapping) -> None:
@@ -218,11 +218,10 @@ def _stimulus(current: Analysis, category: str) -> None:
         if n in stimuli and category in dict(task.categories[:3])
     ]
     if names and st.toggle("Show the test stimulus", key=f"reveal_{category}"):
-        seen = st.session_state.setdefault("seen_categories", set())
-        seen.add(category)
+        context.seen_categories().add(category)
         for name in names[:2]:
             look.show_picture(stimuli[name])
-    was_seen = category in st.session_state.get("seen_categories", set())
+    was_seen = category in context.seen_categories()
     if names:
         st.caption(
             "Edits of this category are now recorded as not blind."

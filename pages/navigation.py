@@ -51,4 +51,6 @@ def _render(name: str) -> None:
             jobs.show_panel()
             with look.errors_shown():
                 context.select()
+            if st.session_state["simulated"] and name != "studies":  # a study labels itself
+                look.simulated_badge()
         import_module(f"voxelsight.pages.{name}").render()

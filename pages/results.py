@@ -103,11 +103,8 @@ def _headline(board: Scoreboard) -> None:
             border=True,
         )
     against = f", with the change from {featured.baseline}" * (featured.baseline in board.scores)
-    st.caption(
-        look.plain(
-            f"{featured.name}{against}; {len(board.stimuli)} images at {board.side} px. {featured.pictures.origin}."
-        )
-    )
+    extent = f"{len(board.stimuli)} images at {board.side} px"
+    st.caption(look.plain(f"{featured.name}{against}; {extent}. {featured.pictures.origin}"))
 
 
 def _gallery(board: Scoreboard) -> None:
@@ -136,9 +133,7 @@ def _scores(board: Scoreboard) -> None:
         st.subheader("Each image's change", anchor=False)
         for metric in ("rmse", "ssim"):
             look.show_figure(figures.change_figure(board, metric), 380)
-        st.caption(
-            "The paper's figures 4 and 6. Where SSIM starts near zero, its percent change is unstable."
-        )
+        st.caption("The paper's figures 4 and 6. SSIM's percent change is unstable near zero.")
     if not (split := board.by_decoding()).empty:
         st.subheader("By whether the category was decoded right", anchor=False)
         st.dataframe(split, hide_index=True)
@@ -167,7 +162,8 @@ def _networks(board: Scoreboard) -> None:
     ]
     st.dataframe(pd.DataFrame(rows), hide_index=True)
     st.caption(
-        "Weights come once from download.pytorch.org, dl.fbaipublicfiles.com (SwAV) or huggingface.co (CLIP, ResNet-50)."
+        "Weights come once from download.pytorch.org, dl.fbaipublicfiles.com (SwAV) or "
+        "huggingface.co (CLIP, ResNet-50)."
     )
     metrics = st.multiselect(
         "Metrics to compute", list(NETWORK_METRICS), ["AlexNet(2)", "AlexNet(5)"]

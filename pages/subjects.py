@@ -86,10 +86,8 @@ def _space(current: Analysis, subject: Subject, places: Floats) -> None:
             values, title = summary.reliability(subject), "r, odd and<br>even repeats"
             missing = "Reliability needs stimuli that were shown more than once."
         else:
-            values, title = (
-                current.decoding and current.decoding.arrays["voxel_weights"],
-                "Weight<br>norm",
-            )
+            values = current.decoding.arrays["voxel_weights"] if current.decoding else None
+            title = "Weight<br>norm"
             missing = "There is no decoder yet. Run one on the Decoding page."
         if values is None:
             look.empty_state(missing)
@@ -102,7 +100,10 @@ def _space(current: Analysis, subject: Subject, places: Floats) -> None:
             colorbar={"title": title, "thickness": 12},
         )
     axes = {f"{axis}axis_title": axis for axis in "xyz"}
-    look.show_figure(figure.update_scenes(aspectmode="data", **axes), 400)
+    look.show_figure(
+        figure.update_scenes(aspectmode="data", camera_eye={"x": 0.9, "y": -1.9, "z": 1.1}, **axes),
+        440,
+    )
 
 
 def _trials(current: Analysis, subject: Subject) -> None:
@@ -119,7 +120,9 @@ def _trials(current: Analysis, subject: Subject) -> None:
         for name in page["stimulus"]
     ]
     shown = page.assign(
-        trial=page.index + 1, picture=thumbnails, name=page["category"].map(nouns.name)
+        trial=page.index + 1,
+        picture=np.array(thumbnails, dtype=object),
+        name=page["category"].map(nouns.name),
     )
     table.dataframe(
         shown[["trial", "picture", "stimulus", "name", "category", "split", "run"]],

@@ -128,7 +128,7 @@ class Mapper:
         return np.asarray(scores)
 
     def _hierarchy(self, category: str) -> tuple[Floats, Floats]:
-        """How specific and how near each class's shared ancestor is, and the direct line's bonus."""
+        """How specific and near each class's shared ancestor is, and the direct line's bonus."""
         closeness, bonus = np.zeros((2, len(self.classes)))
         for ancestor, steps_up in self._nouns.ancestors(category).items():
             if ancestor not in self._below:

@@ -77,7 +77,7 @@ class WordNet:
     def meanings(self, wnids: list[str] | tuple[str, ...]) -> Floats:
         """Unit-length sentence embeddings of the nouns' names and definitions."""
         vectors = self._meanings[[self._rows[wnid] for wnid in wnids]].astype(np.float32)
-        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+        return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
 
     def senses(self, noun: str) -> list[str]:
         """Every sense of a word or of its singular, the likeliest to be pictured first.

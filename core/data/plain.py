@@ -132,7 +132,7 @@ def _read_responses(path: Path, n_trials: int) -> Floats:
 
 def _read_npy(path: Path) -> Floats:
     try:
-        matrix = np.lib.format.open_memmap(path, mode="r")  # type: ignore[no-untyped-call]
+        matrix = np.lib.format.open_memmap(path, mode="r")
     except (ValueError, EOFError) as error:
         raise InputError(
             f"{path} is cut off, or is not a NumPy array of numbers. Write it with numpy.save."

@@ -10,7 +10,7 @@ from voxelsight.core.arrays import Floats, Indices, group_means
 from voxelsight.core.data.dataset import Fold, Subject
 from voxelsight.core.decoding.identification import CategoryDecoder, fit_sharpness
 from voxelsight.core.decoding.result import Decoding, score_items
-from voxelsight.core.decoding.settings import DECODERS, DecodingSettings
+from voxelsight.core.decoding.settings import DECODERS, PAPER_CANDIDATES, DecodingSettings
 from voxelsight.core.errors import InputError, listing
 from voxelsight.core.evaluation.intervals import bootstrap_mean
 from voxelsight.core.evaluation.nway import Ranks
@@ -167,7 +167,8 @@ class _Experiment:
         groups, names = pd.factorize((self.categories if by_category else self.stimuli)[train])
         parts = np.random.default_rng(self.settings.seed).permutation(len(names))[groups]
         parts %= _CALIBRATION_PARTS
-        similarities, truths = [], []
+        similarities: list[Floats] = []
+        truths: list[int] = []
         for part in np.unique(parts):
             inner, held_out = train[parts != part], self._identifiable(train[parts == part])
             if len(truths) >= _CALIBRATION_STIMULI or not len(held_out):
@@ -185,6 +186,7 @@ class _Experiment:
     def _info(self, scores_only: bool) -> dict[str, Any]:
         settings = self.settings
         n_used = min(settings.n_voxels or len(self.voxels), len(self.voxels))
+        n_drawn = min(PAPER_CANDIDATES, len(self.candidates))
         among_30 = settings.candidates == "paper"
         description = (
             f"{settings.method} on {n_used:,} of {len(self.voxels):,} voxels"
@@ -193,7 +195,7 @@ class _Experiment:
             f"{settings.n_averaged or 'all'} {'imagined' if settings.imagined else 'test'} "
             "trials averaged; category chosen among "
             + (
-                f"the paper's {min(30, len(self.candidates))} candidates, which include the true one"
+                f"the paper's {n_drawn} candidates, which include the true one"
                 if among_30
                 else f"all {len(self.candidates):,} candidates"
             )

@@ -12,7 +12,7 @@ from joblib import cpu_count
 from scipy.linalg import get_lapack_funcs
 from threadpoolctl import threadpool_limits
 
-from voxelsight.core.arrays import Floats, Indices
+from voxelsight.core.arrays import Floats, Indices, Precision
 from voxelsight.core.errors import ComputationError
 
 _UNITS_PER_BLOCK = 1024
@@ -117,7 +117,7 @@ def _solve_primal(
     moments: Floats,
     penalty: float,
     units: Indices,
-    precision: type[np.float32] | type[np.float64],
+    precision: Precision,
     weights: Floats,
 ) -> None:
     """Fill in the units' rows of ``weights``, but for those that float32 cannot solve well."""
@@ -141,7 +141,7 @@ def _solve_primal(
 
 
 def _gram_source(
-    voxels: Floats, selected: Indices, precision: type[np.float32] | type[np.float64]
+    voxels: Floats, selected: Indices, precision: Precision
 ) -> Callable[[int], Floats]:
     """Give each selection's Gram matrix, cut from a shared one where that is less work."""
     is_used = np.zeros(voxels.shape[1], dtype=bool)
@@ -157,7 +157,7 @@ def _gram_source(
 
     def own_gram(unit: int) -> Floats:
         chosen = by_voxel[positions[unit]]
-        return chosen @ chosen.T
+        return np.asarray(chosen @ chosen.T)
 
     return own_gram
 

@@ -141,4 +141,4 @@ class FeatureDecoder(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: 
 
 def _voxel_emphasis(voxels: Floats, targets: Floats) -> Floats:
     """The root of each voxel's cross-validated R² under an encoding model, plus a floor."""
-    return np.sqrt(np.maximum(Spectrum(targets).explained(voxels) + 0.1, 0.01))
+    return np.asarray(np.sqrt(np.maximum(Spectrum(targets).explained(voxels) + 0.1, 0.01)))

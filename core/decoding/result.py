@@ -94,7 +94,7 @@ class Decoding:
         row = self.info["stimuli"].index(stimulus)
         fold = self.arrays["fold"][row]
         projection = Projection(self.arrays[f"origin_{fold}"], self.arrays[f"axes_{fold}"])
-        return projection.correlate(projection(self.arrays["predicted"][[row]]), features)[0]
+        return projection.correlate(projection(self.arrays["predicted"][[row]]), features).ravel()
 
     def true_rank(self, stimulus: str) -> int:
         """The true category's place among all candidates, from 1; ties count against it."""

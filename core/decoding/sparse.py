@@ -17,7 +17,7 @@ from joblib import Parallel, cpu_count, delayed
 from scipy.linalg import cholesky, get_lapack_funcs, solve_triangular
 from threadpoolctl import threadpool_limits
 
-from voxelsight.core.arrays import Floats, Indices
+from voxelsight.core.arrays import Floats, Indices, Precision
 from voxelsight.core.errors import ComputationError
 from voxelsight.core.progress import Progress, silent
 
@@ -82,7 +82,7 @@ def sparse_weights(by_voxel: Floats, target: Floats, n_steps: int) -> Floats:
         if gram is None or n_awake >= n_trials:
             posterior = _Dual(by_voxel[alive], target)
         else:
-            precision = np.float32 if strengths.max() < _FLOAT32_BELOW else np.float64
+            precision: Precision = np.float32 if strengths.max() < _FLOAT32_BELOW else np.float64
             rows = gram[alive[:n_awake]].take(alive, axis=1).astype(precision, copy=False)
             posterior = _Primal(rows, moments[alive], energies[alive], float(target @ target))
         current = priors[alive]

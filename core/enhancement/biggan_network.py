@@ -26,10 +26,9 @@ def generate(
     noise = truncated_noise_sample(count, model.config.z_dim, truncation, seed)
     labels = functional.one_hot(torch.full((count,), index), model.config.num_classes).float()
     size = 1 if device.type == "cpu" else count  # on a CPU, one picture at a time stays in cache
-    batches = zip(
-        torch.from_numpy(noise).to(device).split(size), labels.to(device).split(size), strict=True
-    )
-    output = torch.cat([model(latent, label, truncation) for latent, label in batches])
+    latents, labels = torch.from_numpy(noise).to(device), labels.to(device)
+    parts = [slice(start, start + size) for start in range(0, count, size)]
+    output = torch.cat([model(latents[part], labels[part], truncation) for part in parts])
     if not output.isfinite().all():
         raise ComputationError(f"{checkpoint} gives pixels that are not finite. Download it again.")
     return from_batch((output + 1) / 2)
@@ -116,7 +115,7 @@ class _NormAndRectify(nn.Module):
 
 
 class _Block(GenBlock):  # type: ignore[misc]
-    """A generator block in which doubling the size and convolving are one transposed convolution."""
+    """A generator block that doubles the size and convolves in one transposed convolution."""
 
     def __init__(self, block: Any, truncation: float) -> None:
         nn.Module.__init__(self)
@@ -134,7 +133,7 @@ class _Block(GenBlock):  # type: ignore[misc]
             out = convolution(norm(out, condition=condition))
         skip = x[:, : out.shape[1]]
         if self.up_sample:
-            out.unflatten(3, (-1, 2)).unflatten(2, (-1, 2)).add_(skip[:, :, :, None, :, None])
+            out.view(*skip.shape[:3], 2, -1, 2).add_(skip[:, :, :, None, :, None])
             return out
         return out.add_(skip)
 
@@ -143,7 +142,7 @@ def _after_doubling(convolution: Any) -> nn.ConvTranspose2d:
     """Nearest-neighbour doubling and then a 3 x 3 convolution, in four ninths of the work."""
     flipped = convolution.weight.flip(2, 3).transpose(0, 1)
     merged = nn.ConvTranspose2d(
-        *flipped.shape[:2], kernel_size=4, stride=2, padding=1, device="meta"
+        flipped.shape[0], flipped.shape[1], kernel_size=4, stride=2, padding=1, device="meta"
     )
     shifted = [functional.pad(flipped, (x, 1 - x, y, 1 - y)) for x in (0, 1) for y in (0, 1)]
     merged.weight, merged.bias = nn.Parameter(torch.stack(shifted).sum(dim=0)), convolution.bias

@@ -117,7 +117,7 @@ class Enhancer:
 
     def find(self, task: Task) -> Enhancement | None:
         result = self._store.find(_KIND, self.recipe(task))
-        return result and self._with_match(task, result)
+        return self._with_match(task, result) if result else None
 
     def run(self, task: Task, progress: Progress = silent) -> Enhancement:
         recipe = self.recipe(task)
@@ -142,7 +142,7 @@ class Enhancer:
         if isinstance(self.generator, ExemplarGenerator):
             return self.generator.pictures[wnid][0]
         result = self._store.find("preview", {"class": wnid, **self.generator.recipe(wnid)})
-        return result and result.folder / "preview.png"
+        return result.folder / "preview.png" if result else None
 
     def draw_preview(self, wnid: str) -> None:
         picture = encode_png(self.generator.draw(wnid, 0, 1, USUAL_MAX_SIDE)[0])

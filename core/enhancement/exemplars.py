@@ -35,7 +35,7 @@ class ExemplarGenerator:
 
     @property
     def label(self) -> str:
-        return f"exemplars from {self.folder.name} ({len(self.pictures):,} classes)"
+        return f"exemplar generator ({len(self.pictures):,} classes in {self.folder.name}/)"
 
     def recipe(self, wnid: str) -> Recipe:
         return {"exemplars": _VERSION, "files": list(map(file_digest, self.pictures[wnid]))}
@@ -90,4 +90,5 @@ def _outlines(path: Path) -> Floats:
     size = (_THUMBNAIL_SIDE, _THUMBNAIL_SIDE)
     greys = np.array([framing.convert("L").resize(size) for framing in framings], dtype=np.float32)
     greys = np.concatenate([greys, greys[:, :, ::-1]])
-    return unit_rows(np.stack(np.gradient(greys, axis=(1, 2)), axis=1).reshape(len(greys), -1))
+    gradients = [np.gradient(greys, axis=axis).reshape(len(greys), -1) for axis in (1, 2)]
+    return unit_rows(np.hstack(gradients))

@@ -11,24 +11,27 @@ from scipy.sparse.linalg import splu
 from voxelsight.core.arrays import Floats, Picture, correlate_rows
 from voxelsight.core.pictures import resize, to_picture
 
-_LAYOUT_SIDE = 14
 _ZOOM = 0.9
 _BACKGROUND_DETAIL = 0.7
-_SOLVE_SIDE = 112
+# Layout is worked out at this size, and the lengths below are in its pixels.
+_WORKING_SIDE = 112
+_FINEST, _COARSEST, _AGREEMENT_RADIUS = 2, 11, 5
 _EDGE_CONTRAST = 0.015
 # At fidelity 0, 0.5 and 1:
 _FIDELITIES = (0, 0.5, 1)
-_SHARE_OF_CORRECTION = (0, 1, 1)
-_DETAIL = (1, 1, 0.45)
-_LOG_STIFFNESS = (3.1, 3.1, 1.7)
+_SHARE_OF_CHANGE = (0, 1, 1)
+_DETAIL = (0.8, 0.8, 0.45)
+_LOG_STIFFNESS = (3.0, 3.0, 2.0)
+_SHARPENING = (1.5, 1.5, 0)
+_AGREEMENT_GAIN = (0.5, 0.5, 0)
 
 
 def best_framing(generated: Picture, reconstruction: Picture) -> tuple[Picture, float]:
-    """The flip and crop whose coarse layout correlates best with the reconstruction's."""
-    framings = [view for crop in _safe_crops(generated) for view in (crop, crop[:, ::-1])]
-    layouts = np.stack([_layout(framing) for framing in framings])
-    fits = correlate_rows(_layout(reconstruction)[None], layouts)[0]
-    return np.ascontiguousarray(framings[fits.argmax()]), float(fits.max())
+    """The flip and crop whose shapes correlate best with the reconstruction's, and that r."""
+    framings = [view for crop in _safe_crops(generated) for view in (crop, crop[:, ::-1].copy())]
+    shapes = np.stack([_shapes(_working(view)).ravel() for view in [reconstruction, *framings]])
+    fits = correlate_rows(shapes[:1], shapes[1:])[0]
+    return framings[fits.argmax()], float(fits.max())
 
 
 def recolour(generated: Picture, reconstruction: Picture, fidelity: float) -> Picture:
@@ -36,23 +39,48 @@ def recolour(generated: Picture, reconstruction: Picture, fidelity: float) -> Pi
 
     The shift is the difference between the two, smoothed by weighted least squares (Farbman
     et al. 2008). It can change quickly only where the generated picture has an edge, so the
-    reconstruction's blobs do not show through as patches.
+    reconstruction's blobs do not show through as patches. Local contrast is then raised
+    where the two pictures' shapes agree, and lowered where they conflict.
     """
-    share, detail, log_stiffness = (
+    share, detail, log_stiffness, sharpening, agreement_gain = (
         float(np.interp(fidelity, _FIDELITIES, values))
-        for values in (_SHARE_OF_CORRECTION, _DETAIL, _LOG_STIFFNESS)
+        for values in (_SHARE_OF_CHANGE, _DETAIL, _LOG_STIFFNESS, _SHARPENING, _AGREEMENT_GAIN)
     )
-    guide, target = (resize(picture, _SOLVE_SIDE) / 255 for picture in (generated, reconstruction))
-    shift = _smooth_within_regions(target - detail * guide, guide, 10**log_stiffness)
-    scale = len(generated) / _SOLVE_SIDE
-    shift = zoom(shift, (scale, scale, 1), order=1, mode="nearest", grid_mode=True)
+    guide, target = _working(generated), _working(reconstruction)
+    wanted = _shapes(target)
+    difference = target + sharpening * wanted - detail * guide  # smoothing will dull the shapes
+    shift = _smooth_within_regions(difference, guide, 10**log_stiffness)
+    shifted = detail * guide + shift
+    gain = agreement_gain * _local_correlation(_shapes(shifted), wanted)
+    offset = (1 + gain) * shift - gain * _blur(shifted, _COARSEST)
+    scale = len(generated) / _WORKING_SIDE
+    gain, offset = (
+        zoom(field, (scale, scale, 1), order=1, mode="nearest", grid_mode=True)
+        for field in (gain, offset)
+    )
     levels = generated / 255
-    return to_picture(levels + share * (shift - (1 - detail) * levels))
+    return to_picture((1 - share) * levels + share * ((1 + gain) * detail * levels + offset))
 
 
-def _layout(picture: Picture) -> Floats:
-    coarse = resize(np.ascontiguousarray(picture), _LAYOUT_SIDE).astype(float)
-    return np.asarray((coarse - coarse.mean(axis=(0, 1))).ravel())
+def _working(picture: Picture) -> Floats:
+    return resize(picture, _WORKING_SIDE) / 255
+
+
+def _blur(levels: Floats, radius: float) -> Floats:
+    return np.asarray(gaussian_filter(levels, (radius, radius, 0)))
+
+
+def _shapes(levels: Floats) -> Floats:
+    """The scales between fine texture and overall lighting."""
+    return _blur(levels, _FINEST) - _blur(levels, _COARSEST)
+
+
+def _local_correlation(one: Floats, other: Floats) -> Floats:
+    both, first, second = (
+        _blur((left * right).sum(axis=2, keepdims=True), _AGREEMENT_RADIUS)
+        for left, right in ((one, other), (one, one), (other, other))
+    )
+    return np.asarray(both / np.sqrt(first * second + 1e-6))
 
 
 def _safe_crops(picture: Picture) -> Iterator[Picture]:
@@ -72,7 +100,7 @@ def _smooth_within_regions(values: Floats, guide: Floats, stiffness: float) -> F
     pixels = np.arange(guide.shape[0] * guide.shape[1]).reshape(guide.shape[:2])
     first = np.r_[pixels[:, :-1].ravel(), pixels[:-1].ravel()]
     second = np.r_[pixels[:, 1:].ravel(), pixels[1:].ravel()]
-    colours = gaussian_filter(guide, (1, 1, 0)).reshape(-1, 3)
+    colours = _blur(guide, 1).reshape(-1, 3)
     contrasts = np.linalg.norm(colours[first] - colours[second], axis=1)
     weights = stiffness / (1 + (contrasts / _EDGE_CONTRAST) ** 2)
     links = sparse.coo_array((weights, (first, second)), shape=(pixels.size, pixels.size))

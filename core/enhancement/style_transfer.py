@@ -105,7 +105,7 @@ def _layers(network: Any, inputs: Tensor) -> tuple[Tensor, list[Tensor]]:
 
 
 class _Gram(torch.autograd.Function):
-    """Mean outer product of (n, positions, channels); by symmetry, one product gives its gradient."""
+    """Mean outer product of (n, positions, channels). By symmetry its gradient is one product."""
 
     @staticmethod
     def forward(context: Any, features: Tensor) -> Tensor:
@@ -113,7 +113,7 @@ class _Gram(torch.autograd.Function):
         return (features.mT @ features).float() / features.shape[1]
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> Tensor:
         (features,) = context.saved_tensors
         return features @ ((gradient + gradient.mT) / features.shape[1]).to(features.dtype)  # type: ignore[no-any-return]
 

@@ -37,13 +37,15 @@ class Ranks:
             )
         beaten = np.arange(self.n_candidates - 1, 0, -1)
         # C(b - 1, k) / C(b, k) = (b - k) / b, starting from certainty when all are beaten.
-        from_top = np.cumprod(np.r_[1, np.maximum(beaten - (n - 1), 0) / beaten])
+        from_top: Floats = np.cumprod(
+            np.r_[1, np.maximum(beaten - (n - 1), 0) / beaten], dtype=float
+        )
         return self._averaged_over_ties(from_top[::-1])
 
     def top(self, k: int) -> Floats:
         """Each item's chance of being among the first ``k`` of all candidates."""
         return self._averaged_over_ties(
-            (np.arange(self.n_candidates) >= self.n_candidates - k) * 1.0
+            (np.arange(self.n_candidates) >= self.n_candidates - k).astype(float)
         )
 
     def _averaged_over_ties(self, by_beaten: Floats) -> Floats:
@@ -54,7 +56,7 @@ class Ranks:
 def draw_candidates(n_candidates: int, truth: int, n: int, rng: np.random.Generator) -> Indices:
     """The truth, first, and ``n - 1`` others drawn without replacement."""
     others = rng.choice(n_candidates - 1, n - 1, replace=False)
-    return np.r_[truth, others + (others >= truth)]
+    return np.concatenate([[truth], others + (others >= truth)])
 
 
 def sampled_n_way(similarity: Floats, truths: Indices, n: int, n_draws: int, seed: int) -> Floats:

@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import timm
 import torch
 
 from voxelsight.core.arrays import Floats, Picture, group_means
 from voxelsight.core.errors import InputError
 from voxelsight.core.features.space import Features, FeatureSpace
-from voxelsight.core.networks import load_network, normalised, to_batch
+from voxelsight.core.networks import load_network, normalised, preprocessing, to_batch
 from voxelsight.core.pictures import PictureFiles, read_picture, resize
 from voxelsight.core.progress import Progress, silent
 
@@ -62,12 +61,12 @@ def picture_features(name: str, pictures: Sequence[Picture]) -> tuple[FeatureSpa
     if network.num_classes:
         layers["logits"] = network.forward_head(last)
     widths = {layer: values.shape[1] for layer, values in layers.items()}
-    space = FeatureSpace(f"{name} (central square at {side} px)", widths)
+    space = FeatureSpace(f"{name} at {side} px", widths)
     return space, torch.cat(list(layers.values()), dim=1).cpu().numpy()
 
 
 def _input_side(name: str) -> int:
-    return int(timm.data.resolve_model_data_config(load_network(name))["input_size"][-1])
+    return int(preprocessing(load_network(name))["input_size"][-1])
 
 
 def _pooled(stage: torch.Tensor) -> torch.Tensor:

@@ -25,7 +25,7 @@ class FeatureSpace:
     layers: Mapping[str, int]
 
     def __str__(self) -> str:
-        return f"{', '.join(self.layers)} of {self.source}"
+        return f"{self.source}, layers {' + '.join(self.layers)}"
 
     def require(self, other: "FeatureSpace") -> None:
         if (self.source, list(self.layers.items())) != (other.source, list(other.layers.items())):

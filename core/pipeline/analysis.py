@@ -12,7 +12,7 @@ from voxelsight.core.enhancement.enhancer import Enhancement, Enhancer, FeatureF
 from voxelsight.core.errors import InputError, MissingWeightsError
 from voxelsight.core.features.sources import network_name
 from voxelsight.core.features.space import Features
-from voxelsight.core.picture_sets import PictureSet
+from voxelsight.core.picture_sets import PictureSet, sentences
 from voxelsight.core.pictures import encode_png
 from voxelsight.core.pipeline import reconstructions
 from voxelsight.core.pipeline.project import Project, Run
@@ -143,7 +143,7 @@ class Analysis:
             self.enhancer.label,
             self.enhancer.mapping.describe_edits(match.category for match in matches),
         ]
-        return PictureSet("Enhanced", files, ". ".join(filter(None, parts)), simulated)
+        return PictureSet("Enhanced", files, sentences(parts), simulated)
 
     def categories_in_play(self) -> list[str]:
         """The categories whose mapping matters to these pictures, or will once there are some."""

@@ -30,7 +30,7 @@ class Decodings:
 
     def find(self, subject: str, settings: DecodingSettings) -> Decoding | None:
         result = self._store.find(_KIND, self._recipe(subject, settings, scores_only=False))
-        return result and _as_decoding(result)
+        return _as_decoding(result) if result else None
 
     def run(
         self, subject: str, settings: DecodingSettings, progress: Progress = silent

@@ -12,7 +12,7 @@ from voxelsight.core.errors import check_option, listing
 from voxelsight.core.evaluation.intervals import bootstrap_mean
 from voxelsight.core.evaluation.network_metrics import NETWORK_METRICS, network_scores
 from voxelsight.core.evaluation.scores import score_pictures
-from voxelsight.core.picture_sets import PictureSet, check_destination
+from voxelsight.core.picture_sets import PictureSet, check_destination, sentences
 from voxelsight.core.pictures import find_pictures
 from voxelsight.core.progress import Progress, renamed, silent, steps
 from voxelsight.core.reconstruction import pair_folder
@@ -72,7 +72,7 @@ class FolderEnhancement:
             cell.casefold() for cell in columns.get("simulated", [])
         }
         files = {name: enhancement.picture for name, enhancement in made.items()}
-        pictures = PictureSet("Enhanced", files, ". ".join(parts), simulated)
+        pictures = PictureSet("Enhanced", files, sentences(parts), simulated)
         pictures.export(self._out)
         return {
             "out": str(self._out),

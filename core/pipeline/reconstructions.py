@@ -7,7 +7,7 @@ from voxelsight.core.data.dataset import Dataset, Subject
 from voxelsight.core.errors import InputError, check_option
 from voxelsight.core.evaluation.scores import MAX_SIDE
 from voxelsight.core.files import file_digest
-from voxelsight.core.picture_sets import PictureSet
+from voxelsight.core.picture_sets import PictureSet, sentences
 from voxelsight.core.pictures import encode_png, read_picture, shorter_side
 from voxelsight.core.progress import Progress, silent
 from voxelsight.core.reconstruction import RECONSTRUCTORS, reconstruct_subject
@@ -20,7 +20,7 @@ def find_reconstructions(
     dataset: Dataset, subject: Subject, method: str, store: Store
 ) -> PictureSet | None:
     result = store.find(_KIND, _recipe(dataset, subject, method))
-    return result and _as_set(result, dataset)
+    return _as_set(result, dataset) if result else None
 
 
 def run_reconstruction(
@@ -35,7 +35,7 @@ def run_reconstruction(
                 f"outside reconstructions. {dataset.stimulus_source}".strip()
             )
         pictures = reconstruct_subject(subject, dataset.stimuli, method, progress)
-        origin = " ".join([f"{recipe['method']} reconstruction", *subject.overlap_note()])
+        origin = sentences([f"{recipe['method']} reconstruction", *subject.overlap_note()])
         result = _save(store, recipe, pictures, {"name": recipe["method"], "origin": origin})
     return _as_set(result, dataset)
 

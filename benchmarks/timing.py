@@ -1,0 +1,19 @@
+"""Timing and printing that the benchmarks share."""
+
+import time
+
+
+def timed(work, repeats=1):
+    """Return the result of ``work()`` and its best time in seconds."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return result, min(times)
+
+
+def row(what, ours, peer_name="", peer=None, agreement=""):
+    """Print one row of a Markdown table."""
+    against = f"{peer_name} {peer:.3g} s | {peer / ours:.1f}x" if peer else " | "
+    print(f"| {what} | {ours:.3g} s | {against} | {agreement} |", flush=True)
