@@ -6,7 +6,6 @@ from voxelsight.core.workspace import Workspace
 from voxelsight.pages import (
     context,
     look,
-    study_cover,
     study_form,
     study_raters,
     study_results,
@@ -25,9 +24,6 @@ _VIEWS = {
 
 
 def render() -> None:
-    if study_cover.is_up():
-        study_cover.render()
-        return
     look.heading("Studies", "Ask people what the pictures show, and how like the stimuli they are.")
     with look.errors_shown():
         _render(context.workspace())

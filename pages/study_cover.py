@@ -4,9 +4,6 @@ import streamlit as st
 
 _PARAMETER = "rater"
 _WORD = "researcher"
-_HIDE_NAVIGATION = """<style>
-[data-testid="stSidebar"], [data-testid="stHeader"] { display: none; }
-</style>"""
 
 
 def raise_cover() -> None:
@@ -21,7 +18,6 @@ def is_up() -> bool:
 def render() -> None:
     raise_cover()
     st.query_params[_PARAMETER] = "present"
-    st.html(_HIDE_NAVIGATION)
     _, middle, _ = st.columns([1, 2, 1])
     with middle:
         st.title("A study is in progress", anchor=False)

@@ -15,7 +15,7 @@ from voxelsight.studies.folders import read_comparison
 from voxelsight.studies.freezing import common_stimuli
 from voxelsight.studies.planning import ASSUMPTIONS, describe_plan
 
-_RESULTS, _FOLDERS = "Results", "Picture folders"
+_RESULTS, _FOLDERS = "Result sets", "Picture folders"
 _BALANCED, _PAPER = "Balanced", "As in the paper"
 _PROTOCOLS = {
     _BALANCED: "Sides balanced, order shuffled, one version of each stimulus named by each rater.",
@@ -185,7 +185,7 @@ def _preview(design: Design, comparison: Comparison, names: list[str]) -> None:
                     size = st.number_input(label, usual / 10, usual * 5, usual, usual / 10)
                     assumptions[task] = replace(ASSUMPTIONS[task], difference=size / scale)
                 st.caption("The estimates assume typical noise. The manual gives the figures.")
-        summary.markdown(f"**{len(names)} stimuli** in {len(comparison.versions)} version(s)")
+        summary.markdown(f"**{len(names)} stimuli**")
         for line in describe_plan(design, len(names), len(comparison.versions), assumptions):
             summary.markdown(line)
 

@@ -72,4 +72,8 @@ def _rulings(study: Study, raters: pd.DataFrame) -> None:
                 st.error("Choose a rater.")
                 return
             rule(study, number, _RULINGS[ruling], reason)
+            st.session_state["ruled_on"] = number
             st.rerun()
+    if ruled := st.session_state.pop("ruled_on", None):
+        is_included = raters.loc[raters["rater"] == ruled, "included"].all()
+        st.success(f"Rater {ruled} is {'included' if is_included else 'left out'}.")

@@ -71,8 +71,8 @@ def _overall(study: Study, outcome: Outcome) -> None:
         look.show_chart(figure, "Version", _axis_title(outcome), height=320)
     with tables:
         _table(tabulation.means_table(outcome))
-        _table(tabulation.differences_table(outcome))
         _table(tabulation.decoding_table(outcome))
+    _table(tabulation.differences_table(outcome))
 
 
 def _picture_chart(study: Study, outcome: Outcome) -> go.Figure:

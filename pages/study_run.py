@@ -50,8 +50,8 @@ def _progress(study: Study) -> None:
         statuses = everyone.loc[~everyone["pilot"], "status"].value_counts()
         counts = {
             "Finished": statuses.get("finished", 0),
-            "Rating now": statuses.get("active", 0),
-            "Dropped out": statuses.get("idle", 0),
+            "Active": statuses.get("active", 0),
+            "Idle": statuses.get("idle", 0),
             "Withdrew": summary.n_withdrawn,
             "Pilot runs": everyone["pilot"].sum(),
             "Answers": summary.n_answers,
@@ -92,7 +92,7 @@ def _frozen_design(study: Study) -> None:
     st.markdown(
         f"{', then '.join(design.tasks).capitalize()}: {len(material.stimuli)} stimuli, {protocol}."
     )
-    st.markdown(" ".join(describe_plan(design, len(material.stimuli), len(material.versions))))
+    st.caption(" ".join(describe_plan(design, len(material.stimuli), len(material.versions))))
     for name, version in material.versions.items():
         st.caption(f"**{look.plain(name)}**: {look.plain(version.origin)}")
     for note in material.notes:

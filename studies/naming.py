@@ -17,6 +17,7 @@ Grade = Literal["correct", "close", "doubtful", "wrong"]
 """Strict scoring counts ``correct``; lenient scoring counts ``close`` too."""
 
 _ARTICLE = re.compile(r"^(?:a|an|the|some) ")
+_SILENT_E_PLURAL = re.compile(r"[^hosxz]es$")
 _HEDGES = frozenset({"or", "not", "no", "nor", "and"})
 _LETTERS_FOR_TYPOS = (5, 9)  # a name this long is forgiven one slip, and then two
 
@@ -98,7 +99,11 @@ def _squeezed(text: str) -> str:
 
 @lru_cache(maxsize=100_000)
 def _senses(text: str) -> tuple[str, ...]:
-    return tuple(wordnet().senses(text))
+    senses = wordnet().senses(text)
+    if _SILENT_E_PLURAL.search(text):  # "planes" are not plans
+        lookalikes = set(wordnet().senses(text[:-2])) - set(wordnet().senses(text[:-1]))
+        senses = [sense for sense in senses if sense not in lookalikes]
+    return tuple(senses)
 
 
 @cache

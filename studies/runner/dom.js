@@ -21,7 +21,7 @@ export function show(screen, onKey = null) {
   if (isFrozen) return;
   byId("screen").replaceChildren(screen);
   handleKey = onKey;
-  (screen.querySelector("[autofocus]") ?? byId("screen")).focus({ preventScroll: true });
+  (screen.querySelector("[type=text]") ?? byId("screen")).focus({ preventScroll: true });
   scrollTo(0, 0);
 }
 

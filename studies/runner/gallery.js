@@ -3,12 +3,15 @@
 import { element } from "./dom.js";
 import { ask } from "./server.js";
 
-const TRIALS_AHEAD = 30;
+// The lead grows by a trial with each answer, so a crowd that starts together chokes nothing.
+const FIRST_LEAD = 5;
+const LONGEST_LEAD = 30;
 const LANES = 4; // of a browser's six connections: the others stay free for answers
 
 export class Gallery {
   #session;
   #lanes = Array.from({ length: LANES }, () => Promise.resolve());
+  #lead = FIRST_LEAD;
   #nRequested = 0;
   #loads = new Map(); // by trial number
   #ready = new Set();
@@ -20,7 +23,8 @@ export class Gallery {
   /** Start on the trials from this one on, as far as its task goes, and let earlier ones go. */
   lookAhead(from) {
     const { trials } = this.#session;
-    const end = Math.min(from + TRIALS_AHEAD, trials.length);
+    const end = Math.min(from + this.#lead, trials.length);
+    this.#lead = Math.min(this.#lead + 1, LONGEST_LEAD);
     for (let number = from; number < end && trials[number].task === trials[from].task; number++) {
       if (!this.#loads.has(number)) this.#load(number);
     }

@@ -20,6 +20,7 @@ export async function pause(title, text, label, ready) {
 /** Resolve with what the rater tells of themselves, or with null if they decline. */
 export function askConsent(study) {
   const age = element("input", { type: "number", min: 1, max: 120, step: 1, autocomplete: "off" });
+  age.addEventListener("keydown", ignoreEnter);
   const gender = element(
     "select",
     {},
@@ -33,7 +34,7 @@ export function askConsent(study) {
     };
     const form = element(
       "form",
-      { onsubmit, onkeydown: (event) => event.target === age && ignoreEnter(event) },
+      { onsubmit },
       study.ask_age_and_gender && [
         element("label", {}, "Age (optional)", age),
         element("label", {}, "Gender (optional)", gender),

@@ -78,7 +78,6 @@ function naming(_, respond, { names }) {
     type: "text",
     ariaLabel: "Name",
     maxLength: MAX_NAME_LENGTH,
-    autofocus: true,
     autocomplete: "off",
     autocapitalize: "none",
     spellcheck: false,
@@ -128,7 +127,10 @@ function similarity(judged, respond) {
   const onKey = (event) => {
     const index = [..."0123456789t?"].indexOf(event.key.toLowerCase());
     if (index >= 0) scales[keyed][index].click();
-    else if (event.key === "Enter" && !event.target.matches("button")) next.click();
+    if (event.key === "Enter" && !event.target.matches("button")) {
+      event.preventDefault(); // or the same press would reach the next screen's button
+      next.click();
+    }
   };
   return {
     question: "How similar to the top picture? 0 is not similar, 10 the same.",
