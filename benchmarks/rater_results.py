@@ -1,6 +1,6 @@
 """Time for the dashboard to open the results of a study with 100,000 answers, in Chromium.
 
-The clock runs from the click on Results until the page's last table and both charts are there.
+The clock runs until the page's last table and both its charts are there.
 """
 
 import random
@@ -18,6 +18,8 @@ from voxelsight.studies.schedule import Trial
 
 N_RATERS, N_STIMULI = 1_000, 50
 N_REPEATS = 3
+_IS_DRAWN = """() => document.body.textContent.includes("Pixel correlation")
+  && document.querySelectorAll(".js-plotly-plot:has(.bars)").length === 2"""
 
 
 def guess(chance: random.Random, trial: Trial) -> Any:
@@ -36,8 +38,14 @@ def open_results(page: Page, address: str) -> float:
     page.wait_for_timeout(1_000)  # a person takes a moment to find the button
     started = time.perf_counter()
     page.get_by_role("radio", name="Results").click()
-    page.locator(".js-plotly-plot .bars").nth(1).wait_for()
-    page.get_by_text("Pixel correlation").wait_for()
+    page.wait_for_function(_IS_DRAWN)
+    return time.perf_counter() - started
+
+
+def follow_link(page: Page, address: str) -> float:
+    started = time.perf_counter()
+    page.goto(f"{address}/studies?study_view=Results")
+    page.wait_for_function(_IS_DRAWN)
     return time.perf_counter() - started
 
 
@@ -45,11 +53,12 @@ def main() -> None:
     with simulated_study(N_STIMULI, n_practice=0, n_catch=0) as (workspace, study):
         for seed in range(N_RATERS):
             simulate_rater(study, partial(guess, random.Random(seed)))
-        with Server(workspace, ("app", "--no-browser")) as server, sync_playwright() as playwright:
-            page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-            first, *later = (open_results(page, server.address) for _ in range(1 + N_REPEATS))
-        print(f"{read_progress(study)[0].n_answers:,} answers: {first:.2f} s after a server start;")
-        print("later openings:", ", ".join(f"{seconds:.2f} s" for seconds in later))
+        print(f"{read_progress(study)[0].n_answers:,} answers; the first time follows a restart")
+        for way, opening in {"by a click": open_results, "by loading its URL": follow_link}.items():
+            with Server(workspace, ("app", "--no-browser")) as server, sync_playwright() as driver:
+                page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+                times = [opening(page, server.address) for _ in range(1 + N_REPEATS)]
+            print(f"Results {way}:", ", ".join(f"{seconds:.2f} s" for seconds in times))
 
 
 if __name__ == "__main__":

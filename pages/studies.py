@@ -13,6 +13,7 @@ from voxelsight.pages import (
     study_run,
 )
 from voxelsight.studies import find_study, list_studies
+from voxelsight.studies.naming import load_ahead
 
 _CREATE = "Create"
 _VIEWS = {
@@ -58,6 +59,8 @@ def _render(workspace: Workspace) -> None:
     st.session_state["simulated"] = study.material.simulated
     if study.material.simulated:
         look.simulated_badge()
+    if "naming" in study.design.tasks:
+        load_ahead()
     _VIEWS[view](study)
 
 

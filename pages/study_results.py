@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from voxelsight.pages import look
+from voxelsight.pages import look, study_run
 from voxelsight.studies import Study, tabulation
 from voxelsight.studies.analysis import Outcome, analyse, cautions, counted, measures
 from voxelsight.studies.catalogue import read_png
@@ -19,7 +19,6 @@ _MOST_BARS = 240
 
 
 def render(study: Study) -> None:
-    records = read_records(study)
     offered = {measure.label: measure for measure in measures(study.design)}
     with st.container(horizontal=True, vertical_alignment="center"):
         label = st.pills(
@@ -29,6 +28,8 @@ def render(study: Study) -> None:
             required=True,
             label_visibility="collapsed",
         )
+        measure = offered[str(label)]
+        records = read_records(study, measure.task)
         st.space("stretch")
         pilots = bool(records.raters["pilot"].any()) and st.toggle("Show pilot runs instead")
         marked = "-simulated" if study.material.simulated else ""
@@ -44,7 +45,7 @@ def render(study: Study) -> None:
     if notes := cautions(records, pilots=pilots):
         st.info(" ".join(notes), icon=":material/info:")
     judgments = counted(records, pilots=pilots)
-    outcome = analyse(study, judgments, offered[str(label)])
+    outcome = analyse(study, judgments, measure)
     if outcome.pictures.empty:
         look.empty_state("No answers count yet. Under **Run**, start a rater or copy a link.")
         return
@@ -52,7 +53,7 @@ def render(study: Study) -> None:
     st.subheader("Picture by picture", anchor=False)
     st.caption("Each picture's mean, with its 95% interval over raters.")
     look.show_chart(_picture_chart(study, outcome), "Stimulus number", _axis_title(outcome))
-    _one_stimulus(study, outcome, judgments[judgments["task"] == outcome.measure.task])
+    _one_stimulus(study, outcome, judgments)
     _checks(outcome)
 
 
@@ -73,6 +74,7 @@ def _overall(study: Study, outcome: Outcome) -> None:
         _table(tabulation.means_table(outcome))
         _table(tabulation.decoding_table(outcome))
     _table(tabulation.differences_table(outcome))
+    study_run.show_origins(study)
 
 
 def _picture_chart(study: Study, outcome: Outcome) -> go.Figure:
@@ -91,6 +93,7 @@ def _picture_chart(study: Study, outcome: Outcome) -> go.Figure:
     return figure.update_layout(showlegend=True)
 
 
+@st.fragment
 def _one_stimulus(study: Study, outcome: Outcome, judgments: pd.DataFrame) -> None:
     material = study.material
     labels = {
@@ -114,10 +117,14 @@ def _one_stimulus(study: Study, outcome: Outcome, judgments: pd.DataFrame) -> No
             mean = tabulation.amount(outcome.measure, row["mean"])
             st.markdown(f"**{mean}** (raters: {row['n_raters']})")
             if outcome.measure.task == "naming":
-                own = answers[answers["version"] == name]
-                said = own["text"].fillna(own["response"]).fillna("cannot tell").value_counts()
-                commonest = said.head(_COMMONEST_NAMES).items()
-                st.caption(look.plain(", ".join(f"{text} ({n})" for text, n in commonest)))
+                st.caption(look.plain(_commonest_names(answers[answers["version"] == name])))
+
+
+def _commonest_names(answers: pd.DataFrame) -> str:
+    """Doubtful names are hidden: beside their version, they would unblind the review."""
+    said = answers["text"].fillna(answers["response"]).fillna("cannot tell")
+    counts = said.mask(answers["grade"] == "doubtful", "awaiting review").value_counts()
+    return ", ".join(f"{text} ({n})" for text, n in counts.head(_COMMONEST_NAMES).items())
 
 
 def _show_frozen(study: Study, digest: str, caption: str) -> None:

@@ -23,7 +23,7 @@ def render(study: Study) -> None:
         "**Correct** counts in strict and lenient scoring, **Close** in lenient only. "
         "To undo a decision, press it again."
     )
-    names = distinct_names(read_records(study).judgments)
+    names = distinct_names(read_records(study, "naming").judgments)
     lists = {
         "Doubtful": names[names["grade"] == "doubtful"],
         "Reviewed": names[names["grade_reason"] == REVIEWED],

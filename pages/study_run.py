@@ -43,6 +43,13 @@ def render(study: Study) -> None:
         _by_link(study)
 
 
+def show_origins(study: Study) -> None:
+    for name, version in study.material.versions.items():
+        st.caption(f"**{look.plain(name)}**: {look.plain(version.origin)}")
+    for note in study.material.notes:
+        st.caption(look.plain(note))
+
+
 @st.fragment(run_every=_REFRESH_SECONDS)
 def _progress(study: Study) -> None:
     with look.errors_shown():
@@ -93,17 +100,14 @@ def _frozen_design(study: Study) -> None:
         f"{', then '.join(design.tasks).capitalize()}: {len(material.stimuli)} stimuli, {protocol}."
     )
     st.caption(" ".join(describe_plan(design, len(material.stimuli), len(material.versions))))
-    for name, version in material.versions.items():
-        st.caption(f"**{look.plain(name)}**: {look.plain(version.origin)}")
-    for note in material.notes:
-        st.caption(look.plain(note))
+    show_origins(study)
 
 
 def _by_link(study: Study) -> None:
     st.subheader("By link", anchor=False)
     st.caption(
-        "To reach other machines, run `voxelsight collect --host 0.0.0.0` on this workspace. "
-        "It serves the rater pages and nothing else."
+        "To reach other machines, run `voxelsight collect --host 0.0.0.0` on this workspace, "
+        "and enter its address below. It serves the rater pages and nothing else."
     )
     here = "/".join((st.context.url or "").split("/")[:3])
     address = check_address(

@@ -24,8 +24,8 @@ Paragraphs = Annotated[
 
 CONSENT = (
     "You will look at pictures and answer a short question about each.\n\n"
-    "We record your answers, how long each takes, the size of your browser window and whether "
-    "you leave it. We do not record your IP address.\n\n"
+    "We record your answers, how long each takes, the size of your browser window, whether you "
+    "leave it, and any participant ID in your link. We do not record your IP address.\n\n"
     "Taking part is voluntary. You may withdraw at any time with the button at the foot of the "
     "page, which erases everything you have entered."
 )

@@ -1,6 +1,7 @@
 """Grading a typed name against the true category, through WordNet."""
 
 import re
+import threading
 import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
@@ -16,8 +17,10 @@ MOST_KINDS = 1_000
 Grade = Literal["correct", "close", "doubtful", "wrong"]
 """Strict scoring counts ``correct``; lenient scoring counts ``close`` too."""
 
+_LOADING = threading.Lock()  # a second thread waits for WordNet instead of reading it again
 _ARTICLE = re.compile(r"^(?:a|an|the|some) ")
 _SILENT_E_PLURAL = re.compile(r"[^hosxz]es$")
+_LEOPARD = "n02128385"
 _HEDGES = frozenset({"or", "not", "no", "nor", "and"})
 _LETTERS_FOR_TYPOS = (5, 9)  # a name this long is forgiven one slip, and then two
 
@@ -39,6 +42,22 @@ def normalise(typed: str) -> str:
 @lru_cache(maxsize=200_000)
 def grade_name(text: str, category: str) -> Verdict:
     """Grade `normalise`d text. What no rule settles is doubtful, and wrong until reviewed."""
+    with _LOADING:
+        return _grade(text, category)
+
+
+@cache
+def load_ahead() -> None:
+    """Start loading WordNet and nltk in the background, once; grading would wait a second."""
+
+    def load() -> None:
+        for text in ("lepoard", "cat"):
+            grade_name(text, _LEOPARD)
+
+    threading.Thread(target=load, daemon=True).start()
+
+
+def _grade(text: str, category: str) -> Verdict:
     senses, names = _senses(text), _names(category)
     if category in senses or _squeezed(text) in names:
         return Verdict("correct", "a name of the category")

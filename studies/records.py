@@ -1,14 +1,17 @@
 """A study's raters and answers as tidy tables, read at one moment."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Row, select
 
 from voxelsight.studies import schema
 from voxelsight.studies.catalogue import Study, StudySummary, summarise
 from voxelsight.studies.database import reading
+from voxelsight.studies.design import Task
 from voxelsight.studies.naming import normalise
 from voxelsight.studies.review import grade_names, read_decisions
 from voxelsight.studies.standing import exclusion, status
@@ -46,8 +49,8 @@ def read_progress(study: Study) -> tuple[StudySummary, pd.DataFrame]:
         return summarise(connection, study.id)[0], _read_raters(connection, study)
 
 
-def read_records(study: Study, *, details: bool = False) -> Records:
-    """Read and score every answer. ``details`` adds timing, screen and options, at some cost."""
+def read_records(study: Study, task: Task | None = None, *, details: bool = False) -> Records:
+    """Read and score every answer, or one task's. ``details`` adds timing, screen and options."""
     trials, answers = schema.trials, schema.answers
     query = (
         select(
@@ -55,16 +58,22 @@ def read_records(study: Study, *, details: bool = False) -> Records:
         )
         .select_from(schema.raters.join(trials).join(answers))
         .where(schema.raters.c.study_id == study.id)
+        .where(trials.c.task.in_([task] if task else study.design.tasks))
         .order_by(schema.raters.c.number, trials.c.number)
     )
     with reading(study.database) as connection:
         summary, raters = summarise(connection, study.id)[0], _read_raters(connection, study)
         decisions = read_decisions(connection, study)
         result = connection.execute(query)
-        answered = pd.DataFrame(result.all(), columns=list(result.keys()), dtype=object)
+        answered = _frame(list(result.keys()), result.all())
     owners = raters.loc[answered.pop("rater_id").astype(int), ["rater", "pilot", "included"]]
-    answered = answered.join(owners.reset_index(drop=True))
+    kinds = {"task": "category", "role": "category"}
+    answered = answered.astype(kinds).join(owners.reset_index(drop=True))
     return Records(study, summary, raters, _score(study, _by_picture(answered), decisions))
+
+
+def _frame(columns: list[str], rows: Sequence[Row[Any]]) -> pd.DataFrame:
+    return pd.DataFrame(map(tuple, rows), columns=columns, dtype=object)  # slow from Row objects
 
 
 def _read_raters(connection: Connection, study: Study) -> pd.DataFrame:
@@ -76,10 +85,8 @@ def _read_raters(connection: Connection, study: Study) -> pd.DataFrame:
         .order_by(schema.raters.c.number)
     )
     result = connection.execute(query)
-    columns, rows = list(result.keys()), result.all()
-    raters = pd.DataFrame(rows, columns=columns, dtype=object).drop(
-        columns=["token", "link", "seat"]
-    )
+    rows = result.all()
+    raters = _frame(list(result.keys()), rows).drop(columns=["token", "link", "seat"])
     raters["status"] = [status(study.design, rater) for rater in rows]
     raters["exclusion"] = [exclusion(study.design, rater) for rater in rows]
     raters["included"] = raters["exclusion"].isna()

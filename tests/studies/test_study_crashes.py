@@ -17,5 +17,5 @@ def test_every_acknowledged_answer_survives_kills_exactly_once(either_database):
 
 
 def test_a_crowd_that_starts_at_once_loses_nothing():
-    counts, _ = asyncio.run(crowd(n_raters=100, n_trials=2, arrival_seconds=0))
+    counts, _ = asyncio.run(crowd(n_raters=100, n_trials=2))
     assert (counts["stored"], counts["acknowledged"], counts["lost or altered"]) == (200, 200, 0)

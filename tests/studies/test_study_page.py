@@ -1,15 +1,16 @@
 """The Studies page in Chromium, in the real dashboard."""
 
 import zipfile
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
 from rater_rig import Server, attentive, simulate_rater
 
-from voxelsight.studies import find_study
+from voxelsight.studies import Design, find_study, launch
 from voxelsight.studies.records import read_progress
 
-MARKUP = "<img src=x> **bold** [a](b) :red[c]"
+MARKUP = "<img src=x> **bold** [a](b) :red[qzx]"
 
 
 @pytest.fixture
@@ -96,8 +97,10 @@ def test_from_folders_to_a_covered_dashboard_and_back(dashboard, workspace, comp
     expect(finished).to_contain_text("1", timeout=30_000)  # with no click
 
 
-def test_review_exclusion_results_and_export(dashboard, make_study):
-    page, study = dashboard, make_study("naming", "similarity", title=MARKUP)
+def test_review_exclusion_results_and_export(dashboard, workspace, comparison):
+    marked = replace(comparison.versions[0], name=MARKUP, origin=MARKUP)
+    comparison = replace(comparison, versions=(marked, comparison.versions[1]))
+    page, study = dashboard, launch(workspace, Design(title=MARKUP), comparison)
     for _ in range(4):
         simulate_rater(
             study, lambda trial: MARKUP if trial.truth == "goldfish" else attentive(trial)
@@ -105,12 +108,13 @@ def test_review_exclusion_results_and_export(dashboard, make_study):
     page.goto("/studies?study_view=Results")
     see(page, "83.3%")
     see(page, "Doubtful names, counted as wrong until reviewed: 1")
-    see(page, "img src x bold a b red c")
+    see(page, "awaiting review (2)")
+    see(page, "Enhanced minus <img src=x> **bold** [a](b)")
     assert page.locator("img[src=x], a[href=b]").count() == 0
     expect(page.get_by_role("combobox", name="Study")).to_have_value(MARKUP)
 
     choose(page, "Review")
-    see(page, "Doubtful: 1")
+    see(page, "img src x bold a b red qzx")
     settle(page)
     expect(page.get_by_test_id("stForm")).not_to_contain_text("Enhanced")
     choose(page, "Correct")
