@@ -22,7 +22,8 @@ def add_voxel_keys(keys, rois=ROIS):
     for roi, members in zip(rois, np.array_split(voxels, len(rois)), strict=True):
         keys[f"ROI_{roi}"] = np.isin(np.arange(len(keys["VoxelData"])), members) * 1.0
     keys["ROI_VC"] = keys["VoxelData"]
-    places = np.random.default_rng(0).integers(-40, 40, (3, len(keys["VoxelData"])))
+    places = np.zeros((3, len(keys["VoxelData"])))
+    places[:, voxels] = np.random.default_rng(0).integers(-40, 40, (3, len(voxels)))
     keys.update({f"voxel_{a}": p * keys["VoxelData"] for a, p in zip("xyz", places, strict=True)})
     return keys
 

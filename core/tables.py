@@ -136,7 +136,7 @@ def _rows(text: str, separator: str, source: str) -> Iterator[Row]:
     try:
         for written in reader:
             cells = [cell.strip() for cell in written]
-            if any(cells) and not cells[0].startswith("#"):
+            if any(cells):
                 yield reader.line_num, cells
     except csv.Error as error:
         raise InputError(

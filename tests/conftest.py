@@ -4,8 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import write_plain
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
+from stand_ins import write_biggan
 
 from voxelsight.core.workspace import Workspace
 
@@ -52,3 +54,15 @@ def workspace():
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def plain(tmp_path):
+    return write_plain(tmp_path / "experiment")
+
+
+@pytest.fixture(scope="session")
+def small_biggan(tmp_path_factory):
+    """The 128 px architecture at a sixteenth of its width: the checkpoint, and its model."""
+    path = tmp_path_factory.mktemp("biggan") / "biggan-deep-128-pytorch_model.bin"
+    return path, write_biggan(path, 128, width=8)

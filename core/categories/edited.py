@@ -112,7 +112,9 @@ class EditedMapping:
         n_seen = sum(edit.saw_stimulus for edit in edits)
         if not edits:
             return "Mapping as suggested"
-        return f"Mapping edited for {len(edits)} categories, {n_seen} with the stimulus in view"
+        return (
+            f"Mapping edited for {len(edits)} of the categories, {n_seen} with the stimulus in view"
+        )
 
     def table(self, categories: Iterable[str]) -> pd.DataFrame:
         """One row for each of the categories, and for each edited one; weakest first."""

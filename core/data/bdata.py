@@ -180,7 +180,10 @@ def _member(contents: Mapping[str, Any], name: str, path: Path) -> Any:
 def _read_v5(path: Path, name: str) -> Any:
     from scipy.io import loadmat, whosmat
 
-    spelling = _member({entry[0]: entry[0] for entry in whosmat(path)}, name, path)
+    held = {entry[0]: entry[0] for entry in whosmat(path)}
+    if name not in map(str.casefold, held):
+        loadmat(path)  # fails if that is because the file is cut off
+    spelling = _member(held, name, path)
     return loadmat(path, variable_names=[spelling], simplify_cells=True)[spelling]
 
 

@@ -21,6 +21,7 @@ _MAX_SHARED_GRAM_BYTES = 1_300_000_000
 _FLOAT32_MAGNIFICATION = 100
 # Relative to the Gram diagonal. It turns a singular system into its minimum-norm solution.
 _JITTER = 1e-11
+_N_REFINEMENTS = 3
 _N_PILOT_UNITS = 8
 
 
@@ -98,7 +99,7 @@ def held_out_errors(
         is_wide = len(train) <= n_selected
         gram = chosen.T @ chosen if is_wide else chosen @ chosen.T
         right = train_targets[:, unit] if is_wide else moments[unit]
-        solutions = np.stack([_cholesky_solve(gram.copy(), right, p) for p in penalties], axis=1)
+        solutions = np.stack([_cholesky(gram.copy(), p)(right) for p in penalties], axis=1)
         predicted = test[:, selected[unit]] @ (chosen @ solutions if is_wide else solutions)
         return np.asarray(((predicted - test_targets[:, [unit]]) ** 2).sum(axis=0))
 
@@ -107,8 +108,7 @@ def held_out_errors(
 
 
 def _solve_dual(by_voxel: Floats, target: Floats, penalty: float) -> Floats:
-    ridge = penalty + _JITTER * by_voxel.shape[0]
-    return by_voxel @ _checked(_cholesky_solve(by_voxel.T @ by_voxel, target, ridge))
+    return by_voxel @ _least_norm_solve(by_voxel.T @ by_voxel, target, penalty)
 
 
 def _solve_primal(
@@ -128,12 +128,12 @@ def _solve_primal(
 
     def solve(position: int) -> None:
         unit = units[position]
-        right = np.column_stack([moments[unit], probe])
-        solved = _cholesky_solve(gram_of(position), right, penalty + _JITTER * len(voxels))
-        magnification = len(voxels) * np.sqrt(np.mean(solved[:, 1].astype(float) ** 2))
         if precision is np.float64:
-            weights[unit] = _checked(solved[:, 0])
-        elif magnification < _FLOAT32_MAGNIFICATION:
+            weights[unit] = _least_norm_solve(gram_of(position), moments[unit], penalty)
+            return
+        solved = _cholesky(gram_of(position), penalty)(np.column_stack([moments[unit], probe]))
+        magnification = len(voxels) * np.sqrt(np.mean(solved[:, 1].astype(float) ** 2))
+        if magnification < _FLOAT32_MAGNIFICATION:
             weights[unit] = solved[:, 0]
 
     with _one_thread_a_unit() as pool:
@@ -172,15 +172,23 @@ def _submatrix(symmetric: Floats, positions: Indices, band: int = 100) -> Floats
     return block
 
 
-def _cholesky_solve(gram: Floats, right: Floats, ridge: float) -> Floats:
-    """Solve from the upper triangle, which is overwritten. NaN if not positive definite."""
+def _cholesky(gram: Floats, ridge: float) -> Callable[[Floats], Floats]:
+    """A solver from the upper triangle, which is overwritten. It gives NaN if that failed."""
     gram.flat[:: len(gram) + 1] += ridge
-    posv = get_lapack_funcs("posv", (gram,))
-    _, solved, failure = posv(gram.T, right, lower=True, overwrite_a=True)
-    return np.full_like(solved, np.nan) if failure else np.asarray(solved)
+    potrf, potrs = get_lapack_funcs(("potrf", "potrs"), (gram,))
+    factor, failure = potrf(gram.T, lower=True, overwrite_a=True, clean=False)
+    if failure:
+        return lambda right: np.full_like(right, np.nan)
+    return lambda right: potrs(factor, right, lower=True)[0]
 
 
-def _checked(solved: Floats) -> Floats:
+def _least_norm_solve(gram: Floats, right: Floats, penalty: float) -> Floats:
+    """Solve with a jitter, then refine its bias away wherever the system is not singular."""
+    jitter = _JITTER * (gram.diagonal().max() or 1)
+    solve = _cholesky(gram, penalty + jitter)
+    solved = solve(right)
+    for _ in range(_N_REFINEMENTS):
+        solved = solve(right + jitter * solved)
     if not np.isfinite(solved).all():
         raise ComputationError("The regression has no stable solution. Use ridge, or fewer voxels.")
     return solved

@@ -34,9 +34,9 @@ class FeatureDecoder(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: 
     n_voxels : int or None, default=500
         Voxels to select for each unit. None uses all.
     alpha : float or None, default=None
-        Ridge penalty on the weights of z-scored voxels. None chooses it on the training
-        trials: by generalised cross-validation with all voxels, and otherwise on held-out
-        trials, with the selection redone without them.
+        For ridge only: the penalty on the weights of z-scored voxels. None chooses it on
+        the training trials: by generalised cross-validation with all voxels, and otherwise on
+        held-out trials, with the selection redone without them.
     weight_voxels : bool, default=False
         With ridge on all voxels, shrink a voxel less the better the targets predict it.
     n_iter : int, default=200
@@ -106,8 +106,8 @@ class FeatureDecoder(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: 
         for name in ("n_voxels", "n_iter"):
             if (value := getattr(self, name)) is not None and value < 1:
                 raise InputError(f"{name} is {value}. Give 1 or more.")
-        if self.alpha is not None and (method != "ridge" or not 0 <= self.alpha < np.inf):
-            raise InputError(f"alpha is {self.alpha}. It needs method='ridge', and is 0 or more.")
+        if self.alpha is not None and not 0 <= self.alpha < np.inf:
+            raise InputError(f"alpha is {self.alpha}. Give 0 or more.")
         if self.weight_voxels and (method != "ridge" or self.n_voxels is not None):
             raise InputError("weight_voxels needs method='ridge' and n_voxels=None.")
         return method

@@ -1,6 +1,8 @@
 """Gatys, Ecker & Bethge (2016): one picture's content in another's style."""
 
 from collections.abc import Callable
+from copy import deepcopy
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -20,40 +22,68 @@ from voxelsight.core.networks import (
 from voxelsight.core.progress import Progress, silent
 
 STYLE_WEIGHT = 10.0
-N_COARSE_STEPS, N_FINE_STEPS = 20, 30
+N_STEPS = 44
+# The picture is optimised as a sum over these coarsenings, with these weights, and with colour
+# scaled down against brightness. L-BFGS then needs about half the steps that pixels do.
+_PYRAMID = {1: 1.0, 2: 1.0, 4: 0.7, 8: 0.4, 16: 0.3}
+_CHROMA = 0.6
 
 
 def transfer_style(
     content: Picture, style: Picture, network_name: str, progress: Progress = silent
 ) -> Picture:
-    """Minimise `style_loss` with L-BFGS, first at half the size and then at full size."""
-    network = load_network(network_name)
+    """Minimise `style_loss` with L-BFGS, and return the best picture that it visits."""
     pair = to_batch([content, style])
-    bfloat16 = has_fast_bfloat16(pair.device)
-    start = _match_colours(pair[:1], pair[1:])
-    n_steps, n_done = N_COARSE_STEPS + N_FINE_STEPS, 0
-
-    def stepped() -> None:
-        nonlocal n_done
-        n_done += 1
-        progress(min(n_done / n_steps, 1), "Transferring style")
-
-    if N_COARSE_STEPS:
-        half, small = (
-            functional.interpolate(x, scale_factor=0.5, mode="area") for x in (pair, start)
-        )
-        change = (
-            _minimise(style_loss(network, half, bfloat16), small, N_COARSE_STEPS, stepped) - small
-        )
-        start = start + functional.interpolate(change, size=start.shape[-2:], mode="bicubic")
-    return from_batch(_minimise(style_loss(network, pair, bfloat16), start, N_FINE_STEPS, stepped))[
-        0
+    precision = torch.bfloat16 if has_fast_bfloat16(pair.device) else torch.float32
+    loss = style_loss(_prepared(network_name, precision), pair)
+    best = start = _match_colours(pair[:1], pair[1:])
+    side = len(content)
+    changes = [
+        start.new_zeros(1, 3, side // step, side // step).requires_grad_() for step in _PYRAMID
     ]
+    optimiser = torch.optim.LBFGS(
+        changes, max_iter=N_STEPS, max_eval=N_STEPS, tolerance_grad=0, tolerance_change=0
+    )
+    losses: list[float] = []
+
+    def evaluate() -> Tensor:
+        nonlocal best
+        optimiser.zero_grad()
+        levels = _changed(start, changes)
+        value = loss(levels) * levels.numel()
+        if not value.isfinite():
+            raise ComputationError("Style transfer's loss is not finite. Choose another network.")
+        losses.append(value.item())
+        if losses[-1] == min(losses):
+            best = levels.detach()
+        value.backward()  # type: ignore[no-untyped-call]
+        progress(len(losses) / N_STEPS, "Transferring style")
+        return value.detach()
+
+    optimiser.step(evaluate)  # type: ignore[no-untyped-call]
+    return from_batch(best)[0]
 
 
-def style_loss(
-    network: nn.Module, pair: Tensor, bfloat16: bool = False
-) -> Callable[[Tensor], Tensor]:
+@lru_cache(maxsize=1)
+def _prepared(name: str, precision: torch.dtype) -> nn.Module:
+    """A copy in this precision and channels last, without VGG's large classifier."""
+    network: Any = load_network(name)
+    unused = {id(network.pre_logits): nn.Identity()} if isinstance(network, VGG) else {}
+    return deepcopy(network, unused).to(precision, memory_format=torch.channels_last)  # type: ignore[no-any-return]
+
+
+def _changed(start: Tensor, changes: list[Tensor]) -> Tensor:
+    """Add the pyramid to the start. Clamping to 0..1 lets gradients through."""
+    enlarged = [
+        weight * functional.interpolate(change, start.shape[-2:], mode="bilinear")
+        for change, weight in zip(changes, _PYRAMID.values(), strict=True)
+    ]
+    total = torch.stack(enlarged).sum(dim=0)
+    levels = start + torch.lerp(total.mean(dim=1, keepdim=True), total, _CHROMA)
+    return levels + (levels.clamp(0, 1) - levels).detach()
+
+
+def style_loss(network: nn.Module, pair: Tensor) -> Callable[[Tensor], Tensor]:
     """The loss of a picture, given the content and the style picture as a batch of two.
 
     It is the squared error of the content layer, plus `STYLE_WEIGHT` times the mean squared
@@ -61,11 +91,12 @@ def style_loss(
     """
 
     def measure(levels: Tensor) -> tuple[Tensor, list[Tensor]]:
-        inputs = normalised(levels, network).contiguous(memory_format=torch.channels_last)
-        with torch.autocast(levels.device.type, torch.bfloat16, enabled=bfloat16):
-            content, styles = _layers(network, inputs)
-            grams = [_Gram.apply(layer.flatten(2).mT) for layer in styles]
-        return content.float(), grams
+        precision = next(network.parameters()).dtype
+        inputs = normalised(levels, network).to(precision, memory_format=torch.channels_last)
+        content, styles = _layers(network, inputs)
+        return content.float(), [
+            _Gram.apply(layer.permute(0, 2, 3, 1).flatten(1, 2)) for layer in styles
+        ]
 
     contents, targets = measure(pair)
     content_size = contents[0].square().sum()
@@ -124,30 +155,3 @@ def _match_colours(content: Tensor, style: Tensor) -> Tensor:
         torch.std_mean(picture, dim=(2, 3), keepdim=True) for picture in (content, style)
     )
     return (content - mean) * (style_spread / (spread + 1e-3)).clamp(0.5, 1.5) + style_mean
-
-
-def _minimise(
-    loss: Callable[[Tensor], Tensor], start: Tensor, n_steps: int, stepped: Callable[[], None]
-) -> Tensor:
-    """Return the best picture that L-BFGS visits."""
-    levels = start.contiguous().clone().requires_grad_()
-    optimiser = torch.optim.LBFGS(
-        [levels], max_iter=n_steps, max_eval=n_steps, tolerance_grad=0, tolerance_change=0
-    )
-    lowest, best = torch.inf, start
-
-    def evaluate() -> Tensor:
-        nonlocal lowest, best
-        optimiser.zero_grad()
-        shown = levels + (levels.clamp(0, 1) - levels).detach()
-        value = loss(shown) * levels.numel()
-        if not value.isfinite():
-            raise ComputationError("Style transfer's loss is not finite. Choose another network.")
-        if value < lowest:
-            lowest, best = value.item(), shown.detach()
-        value.backward()  # type: ignore[no-untyped-call]
-        stepped()
-        return value.detach()
-
-    optimiser.step(evaluate)  # type: ignore[no-untyped-call]
-    return best

@@ -13,7 +13,6 @@ from pydantic import BaseModel
 from voxelsight.core.categories.looks import looks_from
 from voxelsight.core.data import Dataset, Subject, open_dataset
 from voxelsight.core.enhancement import EnhancementSettings, Enhancer
-from voxelsight.core.errors import InputError
 from voxelsight.core.files import natural_order, write_whole
 from voxelsight.core.picture_sets import PictureSet
 from voxelsight.core.pipeline.decodings import Decodings
@@ -115,11 +114,6 @@ def add_project(
     dataset = open_dataset(path)
     for name in dataset.subject_names:
         dataset.subject(name)  # a data set that cannot be read is not added
-    if not dataset.subject_names and not dataset.labels:
-        raise InputError(
-            f"{dataset.root} has no recordings, so it needs categories.csv, with the columns "
-            "stimulus and category."
-        )
     outside = dataset.reconstructions and pair_folder(
         dataset.reconstructions, dataset.stimuli or _tested(dataset)
     )

@@ -1,0 +1,157 @@
+"""The commands on the real data, held to the figures that the docs give."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from helpers import blobs, command, free_port, refused, reported, save, serving
+
+from voxelsight.core.categories.wordnet import wordnet
+from voxelsight.core.enhancement.biggan import WEIGHTS
+from voxelsight.core.networks import load_network, normalised, to_batch
+from voxelsight.core.pictures import read_picture, read_provenance
+
+
+def test_objects_go_from_voxels_to_category_to_enhanced_picture(shared_data, tmp_path, workspace):
+    objects, categories = shared_data / "objects", tmp_path / "categories.csv"
+    first, second = reported("decode", objects)["subjects"]
+    assert first["n_way"]["2"] >= 0.88 and first["n_way"]["30"] >= 0.20
+    assert second["n_way"]["2"] >= 0.83
+    assert "from their test pictures" in first["notes"][0]
+    assert (
+        reported("decode", objects, "--subject", "sub-1", "--out", categories)["n_way"]
+        == first["n_way"]
+    )
+    assert reported("reconstruct", objects, "--out", tmp_path / "blurry")["n_pictures"] == 81
+    options = [
+        "--categories",
+        categories,
+        "--exemplars",
+        shared_data / "exemplars",
+        "--out",
+        tmp_path / "sharp",
+    ]
+    assert len(reported("enhance", tmp_path / "blurry", *options)["pictures"]) == 81
+    scores = reported("evaluate", objects / "stimuli", tmp_path / "sharp")
+    assert all(
+        part in scores["origin"] for part in ("Ridge", "decoded by ridge", "Exemplar generator")
+    )
+
+    shuffled = shutil.copytree(objects, tmp_path / "shuffled", copy_function=shutil.copyfile)
+    for seed, subject in enumerate(("sub-1", "sub-2")):
+        path = shuffled / subject / "responses.npy"
+        np.save(path, np.random.default_rng(seed).permutation(np.load(path)))
+    assert reported("decode", shuffled)["n_way"]["2"] == pytest.approx(0.5, abs=0.06)
+
+
+def test_digits_are_reconstructed(shared_data, tmp_path):
+    reported("reconstruct", shared_data / "digits", "--out", tmp_path / "out")
+    scores = reported("evaluate", shared_data / "digits" / "stimuli", tmp_path / "out")
+    assert (scores["n_stimuli"], scores["side"]) == (10, 28)
+    assert scores["pixcorr"] >= 0.78
+
+
+def enhance_beliy(shared_data, out, *options):
+    beliy = shared_data / "god-beliy"
+    inputs = ["--categories", beliy / "categories.csv", "--exemplars", shared_data / "exemplars"]
+    made = reported("enhance", beliy / "reconstructions", *inputs, "--out", out, *options)
+    assert len(list(out.glob("*.png"))) == 50
+    return made["pictures"]
+
+
+def test_beliys_reconstructions_score_as_published(shared_data):
+    beliy = shared_data / "god-beliy"
+    scores = reported("evaluate", beliy / "stimuli", beliy / "reconstructions")
+    assert (scores["n_way"]["pearson"]["2"], scores["rmse"]) == pytest.approx(
+        (0.837, 0.294), abs=5e-4
+    )
+    assert {measure: list(ways) for measure, ways in scores["n_way"].items()} == {
+        "pearson": ["2", "5", "10"],
+        "ssim": ["2", "5", "10"],
+    }
+
+
+def test_the_layout_blend_keeps_identification_and_is_recognisable(shared_data, tmp_path):
+    made = enhance_beliy(shared_data, tmp_path / "out")
+    scores = reported(
+        "evaluate", shared_data / "god-beliy" / "stimuli", tmp_path / "out", "--metric", "resnet-50"
+    )
+    assert scores["n_way"]["pearson"]["2"] >= 0.83 and scores["rmse"] <= 0.294
+    assert scores["means"]["ResNet-50"] > 0.7
+    judge = load_network("resnet50.a1_in1k")
+    with torch.inference_mode():
+        pictures = to_batch([read_picture(tmp_path / "out" / f"{name}.png", 224) for name in made])
+        best = judge(normalised(pictures, judge)).topk(5).indices.tolist()
+    wanted = [wordnet().imagenet.index(picture["class"]) for picture in made.values()]
+    assert np.mean([index in five for index, five in zip(wanted, best, strict=True)]) >= 0.85
+
+
+def test_the_papers_blend_loses_identification_as_the_paper_reports(shared_data, tmp_path):
+    enhance_beliy(shared_data, tmp_path / "out", "--method", "paper")
+    scores = reported("evaluate", shared_data / "god-beliy" / "stimuli", tmp_path / "out")
+    assert 0.55 < scores["n_way"]["pearson"]["2"] < 0.72
+    assert "style transfer on vgg16" in scores["origin"]
+
+
+def test_inspect_and_sweep(shared_data, tmp_path):
+    (subject,) = reported("inspect", shared_data / "god-format" / "Subject1.h5")["subjects"]
+    assert (subject["name"], subject["n_trials"], subject["n_voxels"]) == ("Subject1", 81, 1870)
+    options = ["--roi", "LOC", "--roi", "ppa", "--method", "lr", "--method", "ridge"]
+    cells = reported(
+        "sweep", shared_data / "god-format", *options, "--out", tmp_path / "sweep.csv"
+    )["cells"]
+    assert len(cells) == len(pd.read_csv(tmp_path / "sweep.csv")) == 4
+    assert all(cell["2way_low"] <= cell["2way"] <= cell["2way_high"] for cell in cells)
+
+
+def test_map():
+    found = reported("map", "n01443537", "n01858441", "bat")
+    keys = ("wnid", "index", "path")
+    assert [found["n01443537"][key] for key in keys] == ["n01443537", 1, "same"]
+    assert [found["n01858441"][key] for key in keys] == ["n01860187", 100, "hyponym"]
+    assert found["bat"]["weak"]
+
+
+@pytest.fixture
+def enhancing(tmp_path, rng):
+    save(tmp_path / "in" / "a.png", blobs(rng))
+    (tmp_path / "c.csv").write_text("stimulus,category,simulated\na,swan,True")
+    return [
+        "enhance",
+        tmp_path / "in",
+        "--categories",
+        tmp_path / "c.csv",
+        "--out",
+        tmp_path / "out",
+    ]
+
+
+def test_biggan_is_announced_then_downloaded_once(enhancing, small_biggan, tmp_path, monkeypatch):
+    (tmp_path / "host").mkdir()
+    shutil.copy(small_biggan[0], tmp_path / "host" / WEIGHTS.name)
+    with serving(tmp_path / "host") as address:
+        monkeypatch.setenv("VOXELSIGHT_MIRROR", address)
+        first = command(*enhancing)
+    assert f"(about 224 MB) from {address}" in first.stderr
+    assert first.stdout.startswith("SIMULATED")
+    assert reported(*enhancing, "--seed", 1)["generator"].startswith("BigGAN-deep")
+    assert "BigGAN-deep" in read_provenance(tmp_path / "out" / "a.png")["origin"]
+
+
+def test_without_biggan_the_command_fails_and_offers_exemplars(enhancing, tmp_path, monkeypatch):
+    monkeypatch.setenv("VOXELSIGHT_MIRROR", f"http://127.0.0.1:{free_port()}")
+    message = refused(*enhancing)
+    assert "--exemplars" in message and "could not be downloaded" in message
+    assert not (tmp_path / "out").exists()
+
+
+def test_bad_input_gets_one_message(plain, tmp_path):
+    assert "Choose from: V1, LOC" in refused("decode", plain, "--roi", "V9")
+    assert "Choose from: ridge, lr, slr" in refused("decode", plain, "--method", "svm")
+    assert "n_averaged: Input should be greater" in refused("decode", plain, "--average", 0)
+    assert "is not a noun id" in refused("map", "n00000001")
+    assert "holds the input pictures" in refused("reconstruct", plain, "--out", plain / "stimuli")
+    assert "is not a folder" in refused("evaluate", plain / "stimuli", tmp_path / "nowhere")
+    assert "without a password" in refused("app", "--host", "0.0.0.0")
