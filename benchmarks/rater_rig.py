@@ -3,6 +3,7 @@
 Run by itself, it serves a simulated study on loopback until interrupted.
 """
 
+import random
 import socket
 import subprocess
 import sys
@@ -108,7 +109,8 @@ class Server:
     """A ``voxelsight`` server on loopback, in a process that can be killed and started again."""
 
     def __init__(self, workspace: Workspace, command: Sequence[str] = ("collect",)) -> None:
-        self.port = next(port for port in PORTS if not _is_listening(port))
+        ports = random.sample(PORTS, len(PORTS))  # parallel runs should not all try the first
+        self.port = next(port for port in ports if not _is_listening(port))
         self.address = f"http://127.0.0.1:{self.port}"
         options = ["--port", str(self.port), "--workspace", str(workspace.root)]
         self._command = [sys.executable, "-m", "voxelsight.cli", *command, *options]

@@ -44,6 +44,7 @@ def _render(workspace: Workspace) -> None:
             [_CREATE, *_VIEWS],
             required=True,
             key="study_view",
+            wrap=True,
             label_visibility="collapsed",
         )
         view = str(chosen)

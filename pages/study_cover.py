@@ -17,7 +17,9 @@ def is_up() -> bool:
 
 def render() -> None:
     raise_cover()
-    st.query_params[_PARAMETER] = "present"
+    if _PARAMETER not in st.query_params:  # the others name the study and a stimulus
+        st.session_state["covered_parameters"] = st.query_params.to_dict()
+        st.query_params.from_dict({_PARAMETER: "present"})
     _, middle, _ = st.columns([1, 2, 1])
     with middle:
         st.title("A study is in progress", anchor=False)
@@ -27,6 +29,6 @@ def render() -> None:
             if st.form_submit_button("Go back"):
                 if typed.strip().casefold() == _WORD:
                     st.session_state["study_cover"] = False
-                    del st.query_params[_PARAMETER]
+                    st.query_params.from_dict(st.session_state.pop("covered_parameters", {}))
                     st.rerun()
                 st.error(f"Type the word “{_WORD}”.")

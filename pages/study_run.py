@@ -63,8 +63,9 @@ def _progress(study: Study) -> None:
             "Pilot runs": everyone["pilot"].sum(),
             "Answers": summary.n_answers,
         }
-        for column, (label, count) in zip(st.columns(len(counts)), counts.items(), strict=True):
-            column.metric(label, f"{count:,}", border=True)
+        with st.container(horizontal=True):
+            for label, count in counts.items():
+                st.metric(label, f"{count:,}", border=True)
 
 
 def _at_this_machine(study: Study, is_open: bool) -> None:

@@ -33,7 +33,8 @@ export class Gallery {
       load.then((images) => images.forEach((image) => URL.revokeObjectURL(image.src)), ignore);
       this.#loads.delete(number);
     }
-    this.#loads.get(from + 1)?.then((images) => images.map((i) => i.decode().catch(ignore)), ignore);
+    const decode = (images) => Promise.all(images.map((image) => image.decode()));
+    this.#loads.get(from + 1)?.then(decode).catch(ignore); // only a head start
   }
 
   isReady(number) {

@@ -63,6 +63,7 @@ export function thank({ code, url }) {
 }
 
 export function stop(title, text, label = "Reload") {
-  const button = element("button", { className: "primary", onclick: () => location.reload() }, label);
+  const onclick = () => location.reload();
+  const button = element("button", { className: "primary", onclick }, label);
   card(title, paragraphs(text), actions(button));
 }

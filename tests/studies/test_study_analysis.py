@@ -120,6 +120,24 @@ def test_exclusions_are_reversible_and_pilots_stay_apart(either_database, make_s
         rule(study, 1, include=False)
 
 
+@pytest.mark.parametrize(
+    ("task", "respond", "passes"),
+    [
+        ("naming", lambda catch: f"It says {catch.truth.upper()}{catch.truth[-1]}", True),
+        ("naming", lambda catch: "a blur", False),
+        ("naming", lambda catch: None, False),
+        ("identification", lambda catch: 1 - attentive(catch), False),
+        ("similarity", lambda catch: [7, 6], True),
+        ("similarity", lambda catch: [6, 0], False),
+        ("similarity", lambda catch: [None, 0], False),
+    ],
+)
+def test_catch_trials_are_marked(make_study, task, respond, passes):
+    study = make_study(task, n_catch=1)
+    simulate_rater(study, lambda trial: (respond if trial.role == "catch" else attentive)(trial))
+    assert read_records(study).raters["n_failed_catches"].tolist() == [0 if passes else 1]
+
+
 @pytest.mark.parametrize(("exclude", "n_raters"), [(False, 2), (True, 1)])
 def test_the_design_decides_on_unfinished_raters(make_study, exclude, n_raters):
     study = make_study(exclude_unfinished=exclude)

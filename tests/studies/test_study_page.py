@@ -81,7 +81,7 @@ def test_from_folders_to_a_covered_dashboard_and_back(dashboard, workspace, comp
         rater.close()
 
         see(page, "A study is in progress")
-        page.wait_for_url("**rater=present**")
+        page.wait_for_url("**/studies?rater=present")
         page.reload()
         see(page, "A study is in progress")
         expect(page.get_by_text("Lab study")).to_have_count(0)
