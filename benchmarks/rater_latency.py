@@ -4,6 +4,7 @@ The clock runs from the click on Next to the first animation frame in which all 
 next trial's pictures are in the page and loaded.
 """
 
+import random
 import shutil
 
 from playwright.sync_api import Browser, sync_playwright
@@ -30,6 +31,7 @@ addEventListener("click", (event) => {
 
 
 def time_trials(browser: Browser, url: str, round_trip_ms: int) -> list[float]:
+    chance = random.Random(0)
     with browser.new_context() as context:
         page = context.new_page()
         network = context.new_cdp_session(page)
@@ -43,8 +45,10 @@ def time_trials(browser: Browser, url: str, round_trip_ms: int) -> list[float]:
         for _ in range(N_TRIALS):
             page.wait_for_selector(".trial")
             page.keyboard.type("37")
-            page.wait_for_timeout(THINKING_MS)
-            page.get_by_role("button", name="Next").click()
+            box = page.get_by_role("button", name="Next").bounding_box()
+            assert box is not None
+            page.wait_for_timeout(THINKING_MS + chance.uniform(0, 50))  # anywhere in a frame
+            page.mouse.click(box["x"] + 5, box["y"] + 5)
         page.wait_for_timeout(THINKING_MS)
         request_ms = page.evaluate(
             "performance.getEntriesByType('resource').map((entry) => entry.duration)"
