@@ -45,6 +45,10 @@ def sweep(workspace: Workspace, progress: Progress, project: str, cells: dict[st
     Project(workspace, project).decodings.run_sweep(Sweep(**cells), progress)
 
 
+def prepare(workspace: Workspace, progress: Progress, project: str, subject: str | None) -> None:
+    Analysis(Project(workspace, project), subject).prepare(progress)
+
+
 def enhance(
     workspace: Workspace,
     progress: Progress,
@@ -89,6 +93,7 @@ TASKS: dict[str, Callable[..., object]] = {
     "demo": demo,
     "decode": decode,
     "sweep": sweep,
+    "prepare": prepare,
     "enhance": enhance,
     "score": score,
     "preview": preview,

@@ -51,6 +51,13 @@ def _actions(current: Analysis, name: str, is_ready: bool) -> None:
                 label, icon=f":material/{icon}:", on_click=context.choose, args=["image", other]
             )
         st.caption(f"Image {position + 1} of {len(names)} · {len(enhanced)} enhanced")
+        if not is_ready and not current.tasks and st.button("Decode and reconstruct only"):
+            jobs.start(
+                "prepare",
+                "Decoding and reconstructing",
+                project=current.project.id,
+                subject=current.subject,
+            )
         if st.button("Run this image", disabled=not is_ready or name in enhanced):
             jobs.start_enhancing(current, f"Enhancing {name}", stimuli=[name])
         if st.button(

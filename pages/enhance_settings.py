@@ -81,15 +81,14 @@ def _place(current: Analysis, label: str, portable: str | None) -> str | None:
 def check_generator(current: Analysis) -> bool:
     """Whether the generator can draw. If not, say why and what to do."""
     try:
-        generator = current.enhancer.generator
-        generator.recipe(generator.classes[0])
+        current.enhancer.check_ready()
     except MissingWeightsError:
         _offer_generators(current)
         return False
     except EXPECTED_ERRORS as error:
         st.error(f"{look.plain(explain(error))} The generator is chosen under Settings.")
         return False
-    if left_out := getattr(generator, "left_out", ()):
+    if left_out := getattr(current.enhancer.generator, "left_out", ()):
         look.show_notes(
             [f"Left out as copies of test stimuli: {listing([f.name for f in left_out])}."]
         )
@@ -101,8 +100,7 @@ def _offer_generators(current: Analysis) -> None:
 
     def use(**changes: Any) -> None:
         chosen = current.settings.but(enhancement=own.but(**changes))
-        generator = Analysis(current.project, current.subject, chosen).enhancer.generator
-        generator.recipe(generator.classes[0])
+        Analysis(current.project, current.subject, chosen).enhancer.check_ready()
         current.project.use(chosen)
         st.rerun()
 

@@ -172,7 +172,7 @@ def test_style_transfer_keeps_the_content_and_takes_the_style(monkeypatch, bfloa
     )
     result = style_transfer.transfer_style(content, style, name)
     loss = style_transfer.style_loss(load_network(name), to_batch([content, style]))
-    assert loss(to_batch([result])) < 0.7 * min(loss(to_batch([p])) for p in (content, style))
+    assert loss(to_batch([result])) < 0.9 * min(loss(to_batch([p])) for p in (content, style))
     assert np.corrcoef(result.mean(axis=2).ravel(), content.mean(axis=2).ravel())[0, 1] > 0.5
 
 

@@ -191,8 +191,9 @@ def test_exports_are_marked_simulated_and_the_report_works_offline(project, brow
 
 def test_stored_results_are_shown_without_torch_or_scikit_learn(project):
     script = (
-        "import sys; from voxelsight.core.pipeline import *; from voxelsight.core.workspace import *;"
-        "import voxelsight.pages.results, voxelsight.pages.home, voxelsight.pages.mapping;"
+        "import sys; from voxelsight.core.pipeline import *;"
+        "from voxelsight.core.workspace import Workspace;"
+        "from voxelsight.pages import home, mapping, results;"
         "assert Analysis(list_projects(Workspace(sys.argv[1]))[0], 'sub-1').pictures();"
         "print({'torch', 'sklearn'} & set(sys.modules))"
     )

@@ -92,6 +92,10 @@ class Enhancer:
     def label(self) -> str:
         return f"{self.generator.label}; {self.blend.label}; seed {self.settings.seed}"
 
+    def check_ready(self) -> None:
+        """Fail now if the generator cannot draw, as BigGAN cannot without its weights."""
+        self.generator.recipe(self.generator.classes[0])
+
     def matches(self, task: Task) -> list[tuple[Match, float]]:
         """The categories in play, one a class, each with its confidence relative to the first."""
         (best, top), *others = task.categories[: self.blend.n_categories]

@@ -162,25 +162,27 @@ class Analysis:
             name: e.match.category == self.truths[name] for name, e in self.enhancements.items()
         }
 
-    def run(self, stimuli: Sequence[str] | None = None, progress: Progress = silent) -> "Analysis":
-        """Decode, reconstruct and enhance these stimuli, or all. Returns the new state."""
+    def prepare(self, progress: Progress = silent) -> "Analysis":
+        """Decode and reconstruct, which need no generator. Returns the new state."""
         project, settings = self.project, self.settings
-        enhancer = self.enhancer
-        enhancer.generator.recipe(enhancer.generator.classes[0])  # fail early without weights
-        is_ready = bool(self.tasks)
         if self.subject and self.uses_decoding:
-            project.decodings.run(
-                self.subject, settings.decoding, span(progress, 0, 0.3 * (not is_ready))
-            )
+            project.decodings.run(self.subject, settings.decoding, span(progress, 0, 0.75))
         if self.subject and self.reconstructions is None:
             reconstructions.run_reconstruction(
                 project.dataset,
                 project.subject(self.subject),
                 settings.reconstruction,
                 project.workspace.store,
-                span(progress, 0.3, 0.4),
+                span(progress, 0.75, 1),
             )
-        tasks = Analysis(project, self.subject, settings).tasks
+        return Analysis(project, self.subject, settings)
+
+    def run(self, stimuli: Sequence[str] | None = None, progress: Progress = silent) -> "Analysis":
+        """Decode, reconstruct and enhance these stimuli, or all. Returns the new state."""
+        project, settings, enhancer = self.project, self.settings, self.enhancer
+        enhancer.check_ready()
+        preparing = 0 if self.tasks else 0.4
+        tasks = self.tasks or self.prepare(span(progress, 0, preparing)).tasks
         names = [name for name in tasks if stimuli is None or name in stimuli]
         if not names:
             raise InputError(
@@ -188,7 +190,7 @@ class Analysis:
                 "imported pictures, and that seen trials are decoded rather than imagined ones."
             )
         keys = {}
-        rest = span(progress, 0 if is_ready else 0.4, 1)
+        rest = span(progress, preparing, 1)
         for number, (name, part) in enumerate(steps(names * (settings.control != "grey"), rest), 1):
             step = f"Enhancing {number} of {len(names)}"
             part(0, step)
