@@ -2,6 +2,8 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from importlib import import_module
+from threading import Thread
 
 import streamlit as st
 from starlette.middleware import Middleware
@@ -10,15 +12,26 @@ from voxelsight.core.access import PasswordGate, check_binding
 from voxelsight.studies.routes import rater_routes
 
 
-def main() -> None:
-    from voxelsight.pages.navigation import route
+def _preload() -> None:
+    """Load what pages need while the browser is still fetching the front end."""
+    for page in ("navigation", "home", "studies"):
+        import_module(f"voxelsight.pages.{page}")
+    import_module("voxelsight.core.categories.wordnet").wordnet()
 
-    route()
+
+_preloading = Thread(target=_preload, daemon=True)
+
+
+def main() -> None:
+    if _preloading.is_alive():
+        _preloading.join()
+    import_module("voxelsight.pages.navigation").route()
 
 
 @asynccontextmanager
-async def refuse_open_binding(_: object) -> AsyncIterator[None]:
+async def lifespan(_: object) -> AsyncIterator[None]:
     check_binding(st.get_option("server.address"))
+    _preloading.start()
     yield
 
 
@@ -27,5 +40,5 @@ app = st.App(
     main,
     routes=rater_routes(),
     middleware=[Middleware(PasswordGate, open_prefix="/rate/")],
-    lifespan=refuse_open_binding,
+    lifespan=lifespan,
 )

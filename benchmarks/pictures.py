@@ -67,9 +67,11 @@ def paper_blend(side):
     name, pictures = EnhancementSettings().style_network, photographs(side)
     network, times, losses = load_network(name), [], []
     for content, style in zip(pictures, map(blurred, pictures[1:] + pictures[:1]), strict=True):
-        ours, seconds = timed(lambda c=content, s=style: style_transfer.transfer_style(c, s, name))
+        ours, seconds = timed(
+            lambda c=content, s=style: style_transfer.transfer_style([c], [s], name)[0]
+        )
         plain, peer = timed(lambda c=content, s=style: plain_style_transfer(c, s, network, 100))
-        loss = style_transfer.style_loss(network, to_batch([content, style]))
+        loss = style_transfer.style_loss(network, to_batch([content]), to_batch([style]))
         times.append((seconds, peer))
         losses.append([loss(to_batch([picture])).item() for picture in (ours, plain)])
     (seconds, peer), (ours, plain) = np.mean(times, axis=0), np.mean(losses, axis=0)
@@ -90,7 +92,7 @@ def layout_blend(folder):
     settings = EnhancementSettings(generator="exemplar", exemplars=str(folder / "cats"))
     enhancer = Enhancer(Workspace(folder / "workspace"), settings)
     tasks = [Task(str(n), folder / "blur.png", [("n02121620", None)]) for n in range(10)]
-    _, seconds = timed(lambda: [enhancer.run(task) for task in tasks])
+    _, seconds = timed(lambda: enhancer.run(tasks))
     row("`layout` blend, 256 px, six exemplars", seconds / len(tasks))
 
 

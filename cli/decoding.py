@@ -101,7 +101,7 @@ def decode(
     with progress_line() as progress:
         found = {name: decodings.run(name, settings, part) for name, part in steps(names, progress)}
     if out:
-        write_whole(out, to_csv(categories_table(found[names[0]], dataset.simulated)))
+        write_whole(out, to_csv(categories_table(found[names[0]], names[0], dataset.simulated)))
     scores = {name: decoding.scores(ways or ()) for name, decoding in found.items()}
     shared = [n for n in scores[names[0]]["n_way"] if all(n in s["n_way"] for s in scores.values())]
     pooled = combine_subjects(list(found.values()))

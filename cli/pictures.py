@@ -61,7 +61,7 @@ def reconstruct(
     report(
         as_json,
         facts,
-        [f"Wrote {len(pictures.files)} pictures of {chosen.name} to {out}: {pictures.origin}"],
+        [f"Wrote {len(pictures.files)} pictures to {out}. {pictures.origin}"],
     )
 
 
@@ -177,6 +177,7 @@ def write_report(
     from voxelsight.core.report.document import html_report
     from voxelsight.core.report.tables import Scoreboard
     from voxelsight.core.workspace import Workspace
+    from voxelsight.studies.figures import report_figures
 
     project = add_project(Workspace(workspace), path)
     names = project.dataset.subject_names and project.dataset.choose_subjects(
@@ -186,6 +187,6 @@ def write_report(
     if not sets:
         raise InputError(f"{path} has no results yet. Run it on the Decode and enhance page first.")
     board = Scoreboard(sets)
-    write_whole(out, html_report(board).encode())
+    write_whole(out, html_report(board, report_figures(board.workspace, board.origins)).encode())
     facts = {"out": str(out), "sets": [one.name for one in sets], "simulated": board.simulated}
     report(as_json, facts, [f"Wrote {out}, with: {'; '.join(one.name for one in sets)}"])

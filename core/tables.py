@@ -19,7 +19,8 @@ MAX_TABLE_BYTES = 50_000_000
 MAX_MATRIX_BYTES = 2_000_000_000
 _SEPARATORS = ",;\t|"
 _HEADER_SEARCH_LINES = 50
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# Where a cell could start, also for a spreadsheet that splits on semicolons or tabs.
+_BEFORE_FORMULA = re.compile(r"^(?=[\t\r])|(?:^|(?<=[;\t\r\n]))(?=[ \"]*[=+\-@])")
 
 Row = tuple[int, list[str]]
 
@@ -111,7 +112,7 @@ def to_csv(frame: pd.DataFrame) -> bytes:
     """Write CSV in which no text can run as a spreadsheet formula."""
 
     def as_text(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+        return _BEFORE_FORMULA.sub("'", cell) if isinstance(cell, str) else cell
 
     return frame.astype(object).map(as_text).to_csv(index=False).encode("utf-8-sig")
 

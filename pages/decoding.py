@@ -196,7 +196,7 @@ def _images(current: Analysis, decoding: Decoding) -> None:
     st.dataframe(
         pd.DataFrame(rows), column_config={"Confidence": confidence}, hide_index=True, height=280
     )
-    table = categories_table(decoding, current.project.dataset.simulated)
+    table = categories_table(decoding, str(current.subject), current.project.dataset.simulated)
     look.offer_download("Decoded categories (CSV)", lambda: to_csv(table), "categories.csv")
 
 

@@ -183,9 +183,7 @@ def _networks(board: Scoreboard) -> None:
 
 def _export(board: Scoreboard) -> None:
     with st.container(horizontal=True):
-        look.offer_download(
-            "Report (HTML)", lambda: document.html_report(board).encode(), "report.html"
-        )
+        look.offer_download("Report (HTML)", lambda: _report(board), "report.html")
         look.offer_download("Summary (CSV)", lambda: to_csv(board.summary_export()), "summary.csv")
         look.offer_download("Each image (CSV)", lambda: to_csv(board.tidy()), "scores.csv")
         look.offer_download(
@@ -194,3 +192,9 @@ def _export(board: Scoreboard) -> None:
     st.caption("Any chart saves as SVG from the camera in its corner. The report needs no network.")
     st.subheader("Methods", anchor=False)
     st.markdown(look.plain(document.methods_paragraph(board)))
+
+
+def _report(board: Scoreboard) -> bytes:
+    from voxelsight.studies.figures import report_figures
+
+    return document.html_report(board, report_figures(board.workspace, board.origins)).encode()

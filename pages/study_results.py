@@ -1,21 +1,18 @@
 """A study's results, overall and picture by picture."""
 
 from functools import partial
-from typing import Any
 
 import pandas as pd
-import plotly.graph_objects as go
 import streamlit as st
 
 from voxelsight.pages import look, study_run
-from voxelsight.studies import Study, tabulation
+from voxelsight.studies import Study, figures, tabulation
 from voxelsight.studies.analysis import Outcome, analyse, cautions, counted, measures
 from voxelsight.studies.catalogue import read_png
 from voxelsight.studies.export import export_zip
 from voxelsight.studies.records import read_records
 
 _COMMONEST_NAMES = 5
-_MOST_BARS = 240
 
 
 def render(study: Study) -> None:
@@ -52,7 +49,9 @@ def render(study: Study) -> None:
     _overall(study, outcome)
     st.subheader("Picture by picture", anchor=False)
     st.caption("Each picture's mean, with its 95% interval over raters.")
-    look.show_chart(_picture_chart(study, outcome), "Stimulus number", _axis_title(outcome))
+    look.show_chart(
+        figures.picture_chart(study, outcome), "Stimulus number", figures.axis_title(outcome)
+    )
     _one_stimulus(study, outcome, judgments)
     _checks(outcome)
 
@@ -61,36 +60,20 @@ def _overall(study: Study, outcome: Outcome) -> None:
     st.subheader("Overall", anchor=False)
     st.caption("Intervals and tests allow for the sampling of both raters and stimuli.")
     chart, tables = st.columns([1, 2], gap="large")
-    figure = _figure(outcome)
+    figure = figures.empty_figure(outcome)
     for name, result in outcome.versions.items():
         if estimate := result.estimate:
             ends = pd.DataFrame([(estimate.mean, estimate.low, estimate.high)], dtype=float)
-            style = _series(study, name, ends.set_axis(["mean", "low", "high"], axis=1))
+            style = figures.series(study, name, ends.set_axis(["mean", "low", "high"], axis=1))
             figure.add_bar(x=[look.chart_text(name)], showlegend=False, **style)
     with chart:
         figure.update_layout(barmode="overlay", xaxis_type="category")
-        look.show_chart(figure, "Version", _axis_title(outcome), height=320)
+        look.show_chart(figure, "Version", figures.axis_title(outcome), height=320)
     with tables:
         _table(tabulation.means_table(outcome))
         _table(tabulation.decoding_table(outcome))
     _table(tabulation.differences_table(outcome))
     study_run.show_origins(study)
-
-
-def _picture_chart(study: Study, outcome: Outcome) -> go.Figure:
-    numbers = {name: number for number, name in enumerate(study.material.stimuli, start=1)}
-    figure = _figure(outcome)
-    for name in outcome.versions:
-        rows = outcome.pictures[outcome.pictures["version"] == name]
-        style = _series(study, name, rows)
-        style["x"] = rows["stimulus"].map(numbers)
-        style["hovertext"] = rows["stimulus"].map(look.chart_text)
-        style["error_y"] |= {"width": 0, "thickness": 1, "color": "#c2c7d0"}
-        if len(outcome.pictures) <= _MOST_BARS:
-            figure.add_bar(**style)
-        else:
-            figure.add_scatter(mode="markers", **style)
-    return figure.update_layout(showlegend=True)
 
 
 @st.fragment
@@ -145,28 +128,6 @@ def _checks(outcome: Outcome) -> None:
             _table(tabulation.correlations_table(outcome))
         else:
             look.empty_state("This needs five pictures of a version whose scores differ.")
-
-
-def _figure(outcome: Outcome) -> go.Figure:
-    measure = outcome.measure
-    axis = {"range": [0, measure.top * 1.02], "tickformat": ".0%" if measure.is_share else ".1~f"}
-    figure = go.Figure(layout={"yaxis": axis})
-    if outcome.chance:
-        figure.add_hline(outcome.chance, line_dash="dot", annotation_text="Chance")
-    return figure
-
-
-def _series(study: Study, version: str, rows: pd.DataFrame) -> dict[str, Any]:
-    return {
-        "name": look.chart_text(version),
-        "y": rows["mean"],
-        "error_y": {"array": rows["high"] - rows["mean"], "arrayminus": rows["mean"] - rows["low"]},
-        "marker_color": look.COLOURS[list(study.material.versions).index(version)],
-    }
-
-
-def _axis_title(outcome: Outcome) -> str:
-    return "Accuracy" if outcome.measure.is_share else "Similarity (0 to 10)"
 
 
 def _table(table: pd.DataFrame) -> None:

@@ -19,7 +19,6 @@ Grade = Literal["correct", "close", "doubtful", "wrong"]
 
 _LOADING = threading.Lock()  # a second thread waits for WordNet instead of reading it again
 _ARTICLE = re.compile(r"^(?:a|an|the|some) ")
-_SILENT_E_PLURAL = re.compile(r"[^hosxz]es$")
 _LEOPARD = "n02128385"
 _HEDGES = frozenset({"or", "not", "no", "nor", "and"})
 _LETTERS_FOR_TYPOS = (5, 9)  # a name this long is forgiven one slip, and then two
@@ -118,11 +117,7 @@ def _squeezed(text: str) -> str:
 
 @lru_cache(maxsize=100_000)
 def _senses(text: str) -> tuple[str, ...]:
-    senses = wordnet().senses(text)
-    if _SILENT_E_PLURAL.search(text):  # "planes" are not plans
-        lookalikes = set(wordnet().senses(text[:-2])) - set(wordnet().senses(text[:-1]))
-        senses = [sense for sense in senses if sense not in lookalikes]
-    return tuple(senses)
+    return tuple(wordnet().senses(text))
 
 
 @cache

@@ -10,13 +10,15 @@ from skimage import data
 from voxelsight.core.enhancement import EnhancementSettings, Enhancer, Request, Task, style_transfer
 from voxelsight.core.enhancement.biggan import BigGanGenerator
 from voxelsight.core.enhancement.biggan_network import generate, load_strictly, statistics_at
-from voxelsight.core.enhancement.blends import LayoutBlend
+from voxelsight.core.enhancement.blends import LayoutBlend, PaperBlend
 from voxelsight.core.enhancement.exemplars import open_exemplars
 from voxelsight.core.enhancement.layout import best_framing, recolour
+from voxelsight.core.enhancement.lbfgs import minimise
 from voxelsight.core.errors import ComputationError, InputError, MissingWeightsError
 from voxelsight.core.networks import from_batch, load_network, to_batch
 from voxelsight.core.pictures import read_picture, resize, square
 from voxelsight.core.progress import silent
+from voxelsight.core.workspace import Workspace
 
 CAT, DOG = "n02121620", "n02084071"
 
@@ -72,7 +74,7 @@ def test_a_wrong_checkpoint_is_refused(small_biggan, tmp_path):
 def test_without_weights_nothing_else_is_used_in_their_place(workspace, tmp_path, rng):
     task = Task("a", save(tmp_path / "a.png", blobs(rng)), [(CAT, None)])
     with pytest.raises(MissingWeightsError, match=r"about 224 MB.*s3\.amazonaws\.com.*exemplar"):
-        Enhancer(workspace, EnhancementSettings()).run(task)
+        Enhancer(workspace, EnhancementSettings()).run([task])
 
 
 def test_copies_of_test_stimuli_are_left_out_of_the_exemplars(tmp_path, workspace):
@@ -125,11 +127,8 @@ def test_the_layout_blend_chooses_by_layout_and_by_decoded_features(tmp_path, wo
     generator, classes = open_exemplars(tmp_path / "e", workspace), {CAT: 1, DOG: 0.9}
 
     def chosen(reconstruction, feature_fit=None):
-        return (
-            LayoutBlend()
-            .enhance(Request(reconstruction, classes, 0, feature_fit), generator, silent)
-            .wnid
-        )
+        request = Request(reconstruction, classes, 0, feature_fit)
+        return LayoutBlend().enhance([request], generator, silent)[0].wnid
 
     grey = np.full_like(cat, 128)
     assert (chosen(blurred(cup)), chosen(grey)) == (DOG, CAT)
@@ -140,11 +139,11 @@ def test_results_are_seeded_reused_and_name_their_generator(small_biggan, worksp
     task = Task("a", save(tmp_path / "a.png", blobs(rng)), [("n01858441", None)])
     settings = EnhancementSettings(weights=str(small_biggan[0]))
     assert Enhancer(workspace, settings).find(task) is None
-    made = Enhancer(workspace, settings).run(task)
+    (made,) = Enhancer(workspace, settings).run([task])
     assert Enhancer(workspace, settings).find(task).result == made.result
     assert made.result.info["by"].startswith("BigGAN-deep (biggan-deep-128")
     assert (made.match.index, read_picture(made.picture).shape) == (100, (112, 112, 3))
-    reseeded = Enhancer(workspace, settings.but(seed=1)).run(task)
+    (reseeded,) = Enhancer(workspace, settings.but(seed=1)).run([task])
     assert reseeded.generated.read_bytes() != made.generated.read_bytes()
 
 
@@ -153,7 +152,7 @@ def test_the_style_loss_and_its_gradient_are_gatyss():
     pair = to_batch([photograph(data.chelsea, 64), photograph(data.coffee, 64)])
     levels = pair.mean(dim=0, keepdim=True).requires_grad_()
     losses = [
-        style_transfer.style_loss(network, pair),
+        style_transfer.style_loss(network, pair[:1], pair[1:]),
         plain_style_loss(pair[:1], pair[1:], network),
     ]
     ours, plain = (loss(levels) for loss in losses)
@@ -170,8 +169,8 @@ def test_style_transfer_keeps_the_content_and_takes_the_style(monkeypatch, bfloa
         photograph(data.chelsea, 70),
         photograph(data.rocket, 70),
     )
-    result = style_transfer.transfer_style(content, style, name)
-    loss = style_transfer.style_loss(load_network(name), to_batch([content, style]))
+    result = style_transfer.transfer_style([content], [style], name)[0]
+    loss = style_transfer.style_loss(load_network(name), to_batch([content]), to_batch([style]))
     assert loss(to_batch([result])) < 0.9 * min(loss(to_batch([p])) for p in (content, style))
     assert np.corrcoef(result.mean(axis=2).ravel(), content.mean(axis=2).ravel())[0, 1] > 0.5
 
@@ -179,4 +178,44 @@ def test_style_transfer_keeps_the_content_and_takes_the_style(monkeypatch, bfloa
 def test_a_loss_that_is_not_finite_stops_with_a_reason(monkeypatch):
     monkeypatch.setattr(style_transfer, "STYLE_WEIGHT", np.nan)
     with pytest.raises(ComputationError, match="not finite"):
-        style_transfer.transfer_style(*[photograph(data.chelsea, 64)] * 2, "resnet18.a1_in1k")
+        style_transfer.transfer_style(*[[photograph(data.chelsea, 64)]] * 2, "resnet18.a1_in1k")
+
+
+def test_each_problem_of_a_batch_follows_torchs_own_lbfgs():
+    stiffness = torch.rand(3, 30, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+
+    def losses(points, rows=slice(None)):
+        return (stiffness[rows] * (points - 1) ** 2 + 0.01 * points**4).sum(dim=1)
+
+    together = minimise(losses, torch.zeros_like(stiffness), 9)
+    for row in range(3):
+        point = torch.zeros(1, 30, dtype=torch.float64, requires_grad=True)
+        optimiser = torch.optim.LBFGS([point], max_iter=8, max_eval=99)
+
+        def evaluate(point=point, row=row):
+            point.grad = None
+            (loss := losses(point, [row]).sum()).backward()
+            return loss
+
+        optimiser.step(evaluate)
+        np.testing.assert_allclose(together[row], point.detach()[0], atol=1e-9)
+
+
+def test_batches_as_on_an_accelerator_give_the_same_pictures(tmp_path, monkeypatch):
+    monkeypatch.setattr(style_transfer, "has_fast_bfloat16", lambda device: False)
+    monkeypatch.setattr(style_transfer, "N_STEPS", 5)
+    save(tmp_path / "e" / f"{CAT}_1.png", photograph(data.chelsea))
+    styles = [photograph(data.coffee), photograph(data.rocket, 120), photograph(data.astronaut)]
+    tasks = [
+        Task(str(n), save(tmp_path / f"{n}.png", s), [(CAT, None)]) for n, s in enumerate(styles)
+    ]
+    settings = EnhancementSettings(
+        generator="exemplar", exemplars=str(tmp_path / "e"), blend="paper"
+    )
+    runs = []
+    for size in (1, 8):
+        monkeypatch.setattr(PaperBlend, "batch_size", lambda self, size=size: size)
+        made = Enhancer(Workspace(tmp_path / f"w{size}"), settings).run(tasks)
+        runs.append([read_picture(one.picture).astype(int) for one in made])
+    assert all(np.abs(alone - batched).mean() < 0.5 for alone, batched in zip(*runs, strict=True))
+    assert np.abs(runs[1][0] - runs[1][2]).mean() > 5

@@ -53,19 +53,17 @@ def test_two_pictures_of_one_name_are_refused(tmp_path, rng):
         find_pictures(tmp_path)
 
 
-def test_import_pairs_by_name_and_lists_what_is_left(tmp_path, rng):
-    for name in (
-        "recon_image-N01_1.tiff",
-        "n01_11.png",
-        "other.png",
-        "snapshots/n02_2.png",
-        "._n02_2.png",
-    ):
+@pytest.mark.parametrize("prefix", ["", "recon_image-"])
+def test_import_pairs_by_name_and_lists_what_is_left(tmp_path, rng, prefix):
+    for name in ("N01_1.tiff", "n01_11.png", "swivel_chair.png"):
+        save(tmp_path / f"{prefix}{name}", blobs(rng))
+    for name in (f"snapshots/{prefix}chair.png", f"._{prefix}chair.png"):
         save(tmp_path / name, blobs(rng))
-    pairing = pair_folder(tmp_path, ["n01_1", "n01_11", "n02_2"])
+    pairing = pair_folder(tmp_path, ["n01_1", "n01_11", "chair"])
     paired = {name: file.name for name, file in pairing.pictures.files.items()}
-    assert paired == {"n01_1": "recon_image-N01_1.tiff", "n01_11": "n01_11.png"}
-    assert (pairing.unmatched_files, pairing.missing_stimuli) == (["other.png"], ["n02_2"])
+    assert paired == {"n01_1": f"{prefix}N01_1.tiff", "n01_11": f"{prefix}n01_11.png"}
+    assert pairing.unmatched_files == [f"{prefix}swivel_chair.png"]
+    assert pairing.missing_stimuli == ["chair"]
 
 
 def test_a_stimulus_beside_its_reconstruction_never_reaches_a_score(tmp_path, rng):

@@ -104,8 +104,8 @@ def test_any_bytes_give_a_table_or_a_message(content):
 
 
 def test_exported_text_cannot_run_as_a_formula_and_numbers_stay_numbers():
-    written = to_csv(pd.DataFrame({"name": ["=1+1", "@x", "dog"], "value": [-1.5, 2, 3]}))
+    written = to_csv(pd.DataFrame({"name": ["=1+1", "@x", "a;=b"], "value": [-1.5, 2, 3]}))
     assert pd.read_csv(io.BytesIO(written)).to_dict("list") == {
-        "name": ["'=1+1", "'@x", "dog"],
+        "name": ["'=1+1", "'@x", "a;'=b"],
         "value": [-1.5, 2, 3],
     }

@@ -20,7 +20,9 @@ _PERSON = "n00007846"
 _ANIMAL = "n00015388"
 _PHYSICAL_ENTITY = "n00001930"
 _ARTIFACT = "n00021939"
-_PLURAL_ENDINGS = (("s", ""), ("es", ""), ("ies", "y"), ("ves", "f"), ("men", "man"))
+_PLURAL_ENDINGS = {"s": "", "ies": "y", "ves": "f", "men": "man"} | {
+    f"{stem}es": stem for stem in ("s", "x", "z", "ch", "sh", "o")
+}
 
 
 class WordNet:
@@ -119,7 +121,7 @@ class WordNet:
         yield word
         if word in self._table["plurals"]:
             yield self._table["plurals"][word]
-        for ending, singular in _PLURAL_ENDINGS:
+        for ending, singular in _PLURAL_ENDINGS.items():
             if word.endswith(ending):
                 yield word.removesuffix(ending) + singular
 

@@ -86,22 +86,21 @@ def held_out_errors(
     voxels: Floats, targets: Floats, held_out: Indices, n_selected: int, penalties: Sequence[float]
 ) -> Floats:
     """Select and fit without the held-out trials, and sum each penalty's squared error there."""
-    train, train_targets = np.delete(voxels, held_out, axis=0), np.delete(targets, held_out, axis=0)
-    centre, target_centre = train.mean(axis=0), train_targets.mean(axis=0)
-    train -= centre
-    train_targets -= target_centre
-    selected, moments = select_voxels(train, train_targets, n_selected)
-    by_voxel = np.ascontiguousarray(train.T, np.float32)
-    test, test_targets = voxels[held_out] - centre, targets[held_out] - target_centre
+    is_train = ~np.isin(np.arange(len(voxels)), held_out)
+    targets = targets - targets[is_train].mean(axis=0)
+    selected, moments = select_voxels(voxels, targets * is_train[:, None], n_selected)
+    is_wide = is_train.sum() <= n_selected
 
     def errors(unit: int) -> Floats:
-        chosen = by_voxel[selected[unit]]
-        is_wide = len(train) <= n_selected
-        gram = chosen.T @ chosen if is_wide else chosen @ chosen.T
-        right = train_targets[:, unit] if is_wide else moments[unit]
+        chosen = voxels.take(selected[unit], axis=1).astype(np.float32)
+        train = chosen[is_train]
+        centre = train.mean(axis=0)
+        train -= centre
+        gram = train @ train.T if is_wide else train.T @ train
+        right = targets[is_train, unit] if is_wide else moments[unit]
         solutions = np.stack([_cholesky(gram.copy(), p)(right) for p in penalties], axis=1)
-        predicted = test[:, selected[unit]] @ (chosen @ solutions if is_wide else solutions)
-        return np.asarray(((predicted - test_targets[:, [unit]]) ** 2).sum(axis=0))
+        predicted = (chosen[held_out] - centre) @ (train.T @ solutions if is_wide else solutions)
+        return np.asarray(((predicted - targets[held_out, unit, None]) ** 2).sum(axis=0))
 
     with _one_thread_a_unit() as pool:
         return np.asarray(np.sum(list(pool.map(errors, range(targets.shape[1]))), axis=0))

@@ -1,7 +1,8 @@
 """The built-in blends."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from voxelsight.core.progress import Progress
 from voxelsight.core.workspace.store import Recipe
 
 _N_DRAWS = 6
+_ACCELERATOR_BATCH = 8
 _FEATURE_WEIGHT = 1.0
 _CONFIDENCE_WEIGHT = 0.5
 
@@ -28,12 +30,19 @@ class LayoutBlend:
     def recipe(self) -> Recipe:
         return {"layout": 1, "fidelity": self.fidelity}
 
-    def enhance(self, request: Request, generator: Generator, progress: Progress) -> Enhanced:
+    def batch_size(self) -> int:
+        return 1
+
+    def enhance(
+        self, requests: Sequence[Request], generator: Generator, progress: Progress
+    ) -> list[Enhanced]:
         from voxelsight.core.enhancement.layout import recolour
 
-        chosen = choose_candidate(request, generator, progress)
-        picture = recolour(chosen.generated, request.reconstruction, self.fidelity)
-        return Enhanced(picture, chosen.generated, chosen.wnid)
+        chosen = [choose_candidate(request, generator, progress) for request in requests]
+        return [
+            replace(one, picture=recolour(one.generated, request.reconstruction, self.fidelity))
+            for one, request in zip(chosen, requests, strict=True)
+        ]
 
 
 def choose_candidate(request: Request, generator: Generator, progress: Progress) -> Enhanced:
@@ -68,12 +77,20 @@ class PaperBlend:
     def recipe(self) -> Recipe:
         return {"paper": 1, "network": self.network}
 
-    def enhance(self, request: Request, generator: Generator, progress: Progress) -> Enhanced:
+    def batch_size(self) -> int:
+        from voxelsight.core.networks import best_device
+
+        return 1 if best_device().type == "cpu" else _ACCELERATOR_BATCH
+
+    def enhance(
+        self, requests: Sequence[Request], generator: Generator, progress: Progress
+    ) -> list[Enhanced]:
         from voxelsight.core.enhancement.style_transfer import transfer_style
 
-        drawn = NoBlend().enhance(request, generator, progress)
-        picture = transfer_style(drawn.generated, request.reconstruction, self.network, progress)
-        return Enhanced(picture, drawn.generated, drawn.wnid)
+        drawn = NoBlend().enhance(requests, generator, progress)
+        styles = [request.reconstruction for request in requests]
+        pictures = transfer_style([one.generated for one in drawn], styles, self.network, progress)
+        return [replace(one, picture=picture) for one, picture in zip(drawn, pictures, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -86,7 +103,15 @@ class NoBlend:
     def recipe(self) -> Recipe:
         return {"none": 1}
 
-    def enhance(self, request: Request, generator: Generator, progress: Progress) -> Enhanced:
-        wnid = next(iter(request.classes))
-        generated = generator.draw(wnid, request.seed, 1, len(request.reconstruction))[0]
-        return Enhanced(generated, generated, wnid)
+    def batch_size(self) -> int:
+        return 1
+
+    def enhance(
+        self, requests: Sequence[Request], generator: Generator, progress: Progress
+    ) -> list[Enhanced]:
+        drawn = []
+        for request in requests:
+            wnid = next(iter(request.classes))
+            (generated,) = generator.draw(wnid, request.seed, 1, len(request.reconstruction))
+            drawn.append(Enhanced(generated, generated, wnid))
+        return drawn

@@ -1,6 +1,7 @@
-"""Enhancing one picture at a time, each stored under all that determines it."""
+"""Enhancing pictures, each stored under all that determines it."""
 
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,9 +18,10 @@ from voxelsight.core.enhancement.interfaces import (
     EnhancementSettings,
     Request,
 )
+from voxelsight.core.errors import InputError
 from voxelsight.core.files import file_digest
 from voxelsight.core.pictures import encode_png, read_picture, shorter_side
-from voxelsight.core.progress import Progress, silent
+from voxelsight.core.progress import Progress, renamed, silent, steps
 from voxelsight.core.workspace import Workspace
 from voxelsight.core.workspace.store import Recipe, Result
 
@@ -123,23 +125,33 @@ class Enhancer:
         result = self._store.find(_KIND, self.recipe(task))
         return self._with_match(task, result) if result else None
 
-    def run(self, task: Task, progress: Progress = silent) -> Enhancement:
-        recipe = self.recipe(task)
-        result = self._store.find(_KIND, recipe)
-        if result is None:
-            request = Request(
-                read_picture(task.reconstruction, recipe["side"]),
-                {wnid: weight for wnid, weight, _ in recipe["classes"]},
-                recipe["seed"],
-                task.feature_fit.score if task.feature_fit and recipe["features"] else None,
-            )
-            made = self.blend.enhance(request, self.generator, progress)
-            pictures = {"enhanced.png": made.picture, "generated.png": made.generated}
-            files = {name: encode_png(picture) for name, picture in pictures.items()}
-            result = self._store.save(
-                _KIND, recipe, {"class": made.wnid, "by": self.label}, files=files
-            )
-        return self._with_match(task, result)
+    def run(self, tasks: Sequence[Task], progress: Progress = silent) -> list[Enhancement]:
+        """Enhance those that are not stored yet. Each batch is kept as soon as it is done."""
+        recipes = [self.recipe(task) for task in tasks]
+        by_side = defaultdict(list)
+        for task, recipe in zip(tasks, recipes, strict=True):
+            if self._store.find(_KIND, recipe) is None:
+                by_side[recipe["side"]].append((task, recipe))
+        size = self.blend.batch_size() if by_side else 1
+        batches = [
+            same[at : at + size] for same in by_side.values() for at in range(0, len(same), size)
+        ]
+        n_done = len(tasks) - sum(map(len, batches))
+        for batch, part in steps(batches, progress):
+            n_done += len(batch)
+            step = renamed(part, f"Enhancing {n_done} of {len(tasks)}")
+            step(0, "")
+            made = self.blend.enhance([_request(*pair) for pair in batch], self.generator, step)
+            for one, (_, recipe) in zip(made, batch, strict=True):
+                files = {
+                    "enhanced.png": encode_png(one.picture),
+                    "generated.png": encode_png(one.generated),
+                }
+                self._store.save(_KIND, recipe, {"class": one.wnid, "by": self.label}, files=files)
+        found = [self.find(task) for task in tasks]
+        if None in found:
+            raise InputError("An input changed while it was being enhanced. Run it again.")
+        return [enhancement for enhancement in found if enhancement]
 
     def find_preview(self, wnid: str) -> Path | None:
         """A picture of a class, if there is one at hand. `draw_preview` makes one."""
@@ -158,3 +170,12 @@ class Enhancer:
     def _with_match(self, task: Task, result: Result) -> Enhancement:
         drawn = result.info["class"]
         return Enhancement(result, next(m for m, _ in self.matches(task) if m.wnid == drawn))
+
+
+def _request(task: Task, recipe: Recipe) -> Request:
+    return Request(
+        read_picture(task.reconstruction, recipe["side"]),
+        {wnid: weight for wnid, weight, _ in recipe["classes"]},
+        recipe["seed"],
+        task.feature_fit.score if task.feature_fit and recipe["features"] else None,
+    )

@@ -110,4 +110,9 @@ class Blend(Protocol):
     def recipe(self) -> Recipe:
         """Its version and settings. Must be quick."""
 
-    def enhance(self, request: Request, generator: Generator, progress: Progress) -> Enhanced: ...
+    def batch_size(self) -> int:
+        """How many requests, all of one size, to pass to `enhance` at once."""
+
+    def enhance(
+        self, requests: Sequence[Request], generator: Generator, progress: Progress
+    ) -> list[Enhanced]: ...

@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from voxelsight.core.arrays import Picture
-from voxelsight.core.errors import ComputationError, InputError
+from voxelsight.core.enhancement.lbfgs import minimise
+from voxelsight.core.errors import InputError
 from voxelsight.core.networks import (
     from_batch,
     has_fast_bfloat16,
@@ -30,38 +31,21 @@ _CHROMA = 0.6
 
 
 def transfer_style(
-    content: Picture, style: Picture, network_name: str, progress: Progress = silent
-) -> Picture:
-    """Minimise `style_loss` with L-BFGS, and return the best picture that it visits."""
-    pair = to_batch([content, style])
-    precision = torch.bfloat16 if has_fast_bfloat16(pair.device) else torch.float32
-    loss = style_loss(_prepared(network_name, precision), pair)
-    best = start = _match_colours(pair[:1], pair[1:])
-    side = len(content)
-    changes = [
-        start.new_zeros(1, 3, side // step, side // step).requires_grad_() for step in _PYRAMID
-    ]
-    optimiser = torch.optim.LBFGS(
-        changes, max_iter=N_STEPS, max_eval=N_STEPS, tolerance_grad=0, tolerance_change=0
+    contents: list[Picture], styles: list[Picture], network_name: str, progress: Progress = silent
+) -> list[Picture]:
+    """Minimise `style_loss` for each pair of pictures. All must be of one size."""
+    content, style = to_batch(contents), to_batch(styles)
+    precision = torch.bfloat16 if has_fast_bfloat16(content.device) else torch.float32
+    loss = style_loss(_prepared(network_name, precision), content, style)
+    start = _match_colours(content, style)
+    unchanged = start.new_zeros(len(start), sum(_level_sizes(start)))
+    changes = minimise(
+        lambda changes: loss(_changed(start, changes)) * start[0].numel(),
+        unchanged,
+        N_STEPS,
+        progress,
     )
-    losses: list[float] = []
-
-    def evaluate() -> Tensor:
-        nonlocal best
-        optimiser.zero_grad()
-        levels = _changed(start, changes)
-        value = loss(levels) * levels.numel()
-        if not value.isfinite():
-            raise ComputationError("Style transfer's loss is not finite. Choose another network.")
-        losses.append(value.item())
-        if losses[-1] == min(losses):
-            best = levels.detach()
-        value.backward()  # type: ignore[no-untyped-call]
-        progress(len(losses) / N_STEPS, "Transferring style")
-        return value.detach()
-
-    optimiser.step(evaluate)  # type: ignore[no-untyped-call]
-    return from_batch(best)[0]
+    return from_batch(_changed(start, changes))
 
 
 @lru_cache(maxsize=1)
@@ -72,19 +56,27 @@ def _prepared(name: str, precision: torch.dtype) -> nn.Module:
     return deepcopy(network, unused).to(precision, memory_format=torch.channels_last)  # type: ignore[no-any-return]
 
 
-def _changed(start: Tensor, changes: list[Tensor]) -> Tensor:
-    """Add the pyramid to the start. Clamping to 0..1 lets gradients through."""
+def _level_sizes(pictures: Tensor) -> list[int]:
+    return [3 * (pictures.shape[-1] // coarsening) ** 2 for coarsening in _PYRAMID]
+
+
+def _changed(start: Tensor, changes: Tensor) -> Tensor:
+    """Add each picture's flattened pyramid to it. Clamping to 0..1 lets gradients through."""
+    side = start.shape[-1]
+    parts = torch.split(changes, _level_sizes(start), dim=1)
     enlarged = [
-        weight * functional.interpolate(change, start.shape[-2:], mode="bilinear")
-        for change, weight in zip(changes, _PYRAMID.values(), strict=True)
+        functional.interpolate(
+            weight * part.reshape(len(start), 3, side // coarsening, -1), side, mode="bilinear"
+        )
+        for part, (coarsening, weight) in zip(parts, _PYRAMID.items(), strict=True)
     ]
     total = torch.stack(enlarged).sum(dim=0)
     levels = start + torch.lerp(total.mean(dim=1, keepdim=True), total, _CHROMA)
     return levels + (levels.clamp(0, 1) - levels).detach()
 
 
-def style_loss(network: nn.Module, pair: Tensor) -> Callable[[Tensor], Tensor]:
-    """The loss of a picture, given the content and the style picture as a batch of two.
+def style_loss(network: nn.Module, content: Tensor, style: Tensor) -> Callable[[Tensor], Tensor]:
+    """A function that gives the loss of each picture in a batch.
 
     It is the squared error of the content layer, plus `STYLE_WEIGHT` times the mean squared
     error of the style layers' Gram matrices. Each error is relative to its targets' size.
@@ -93,23 +85,30 @@ def style_loss(network: nn.Module, pair: Tensor) -> Callable[[Tensor], Tensor]:
     def measure(levels: Tensor) -> tuple[Tensor, list[Tensor]]:
         precision = next(network.parameters()).dtype
         inputs = normalised(levels, network).to(precision, memory_format=torch.channels_last)
-        content, styles = _layers(network, inputs)
-        return content.float(), [
+        features, styles = _layers(network, inputs)
+        return features.float(), [
             _Gram.apply(layer.permute(0, 2, 3, 1).flatten(1, 2)) for layer in styles
         ]
 
-    contents, targets = measure(pair)
-    content_size = contents[0].square().sum()
-    gram_sizes = [gram.square().sum() / 2 for gram in targets]
+    def energy(values: Tensor) -> Tensor:
+        return values.square().flatten(1).sum(dim=1)
+
+    (wanted, own_grams), (_, wanted_grams) = measure(content), measure(style)
+    content_size = energy(wanted)
+    gram_sizes = [
+        (energy(own) + energy(other)) / 2
+        for own, other in zip(own_grams, wanted_grams, strict=True)
+    ]
 
     def loss(levels: Tensor) -> Tensor:
-        content, grams = measure(levels)
+        features, grams = measure(levels)
         errors = [
-            (gram[0] - target[1]).square().sum() / size
-            for gram, target, size in zip(grams, targets, gram_sizes, strict=True)
+            energy(gram - target) / size
+            for gram, target, size in zip(grams, wanted_grams, gram_sizes, strict=True)
         ]
-        content_error = (content[0] - contents[0]).square().sum() / content_size
-        return content_error + STYLE_WEIGHT * torch.stack(errors).mean()
+        return energy(features - wanted) / content_size + STYLE_WEIGHT * torch.stack(errors).mean(
+            dim=0
+        )
 
     return loss
 

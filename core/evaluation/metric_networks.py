@@ -68,8 +68,10 @@ def layer_features(
             levels = to_batch(
                 [read_picture(f, _FIRST_SIDE) for f in files[start : start + _BATCH_SIZE]]
             )
-            levels = functional.interpolate(levels, metric.side, mode="bilinear", antialias=True)
-            network(normalised(levels, network))
+            scaled = functional.interpolate(
+                levels.cpu(), metric.side, mode="bilinear", antialias=True
+            )
+            network(normalised(scaled.to(levels.device), network))
     groups = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
     return group_means(np.vstack(rows), groups)
 

@@ -71,4 +71,6 @@ def _input_side(name: str) -> int:
 
 def _pooled(stage: torch.Tensor) -> torch.Tensor:
     grid = max(round(math.sqrt(_UNITS_PER_STAGE / stage.shape[1])), 1)
-    return torch.nn.functional.adaptive_avg_pool2d(stage, min(grid, stage.shape[-1])).flatten(1)
+    pooled = stage.cpu() if stage.is_mps else stage  # MPS pools only by whole factors
+    pooled = torch.nn.functional.adaptive_avg_pool2d(pooled, min(grid, stage.shape[-1]))
+    return pooled.flatten(1).to(stage.device)

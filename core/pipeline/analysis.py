@@ -17,7 +17,7 @@ from voxelsight.core.pictures import encode_png
 from voxelsight.core.pipeline import reconstructions
 from voxelsight.core.pipeline.project import Project, Run
 from voxelsight.core.pipeline.settings import CONTROLS, IMPORTED, Settings
-from voxelsight.core.progress import Progress, renamed, silent, span, steps
+from voxelsight.core.progress import Progress, silent, span
 
 _MOST_CATEGORIES = 10
 _GREY_SIDE = 512
@@ -117,7 +117,7 @@ class Analysis:
     @property
     def category_origin(self) -> str:
         if self.uses_decoding and self.decoding:
-            return f"categories decoded by {self.decoding.info['description']}"
+            return f"categories of {self.subject} decoded by {self.decoding.info['description']}"
         if self.settings.control == "wrong":
             return "wrong categories (a control)"
         return "true categories (a control: nothing was decoded)"
@@ -189,13 +189,9 @@ class Analysis:
                 "None of these stimuli has both a reconstruction and a category. Check the "
                 "imported pictures, and that seen trials are decoded rather than imagined ones."
             )
-        keys = {}
-        rest = span(progress, preparing, 1)
-        for number, (name, part) in enumerate(steps(names * (settings.control != "grey"), rest), 1):
-            step = f"Enhancing {number} of {len(names)}"
-            part(0, step)
-            keys[name] = enhancer.run(tasks[name], renamed(part, step)).result.key
-        self._remember(keys)
+        wanted = [] if settings.control == "grey" else names
+        made = enhancer.run([tasks[name] for name in wanted], span(progress, preparing, 1))
+        self._remember({name: one.result.key for name, one in zip(wanted, made, strict=True)})
         return Analysis(project, self.subject, settings)
 
     def _remember(self, keys: dict[str, str]) -> None:

@@ -111,7 +111,7 @@ def _as_decoding(result: Result) -> Decoding:
     return Decoding({**result.info, "key": result.key}, result.arrays())
 
 
-def categories_table(decoding: Decoding, simulated: bool) -> pd.DataFrame:
+def categories_table(decoding: Decoding, subject: str, simulated: bool) -> pd.DataFrame:
     """Each stimulus's decoded category, in the form that ``voxelsight enhance`` reads."""
     best = [decoding.ranked(stimulus, 1)[0] for stimulus in decoding.stimuli]
     return pd.DataFrame(
@@ -121,7 +121,7 @@ def categories_table(decoding: Decoding, simulated: bool) -> pd.DataFrame:
             "name": [wordnet().name(candidate.wnid) for candidate in best],
             "correlation": [candidate.similarity for candidate in best],
             "confidence": [candidate.confidence for candidate in best],
-            "source": f"decoded by {decoding.info['description']}",
+            "source": f"of {subject} decoded by {decoding.info['description']}",
             "simulated": simulated,
         }
     )

@@ -14,7 +14,7 @@ from voxelsight.core.evaluation.network_metrics import NETWORK_METRICS, network_
 from voxelsight.core.evaluation.scores import score_pictures
 from voxelsight.core.picture_sets import PictureSet, check_destination, sentences
 from voxelsight.core.pictures import find_pictures
-from voxelsight.core.progress import Progress, renamed, silent, steps
+from voxelsight.core.progress import Progress, silent, steps
 from voxelsight.core.reconstruction import pair_folder
 from voxelsight.core.workspace import Workspace
 
@@ -53,12 +53,10 @@ class FolderEnhancement:
     def run(self, progress: Progress = silent) -> dict[str, Any]:
         """Enhance every picture, and report as JSON values."""
         source, enhancer = self._pairing.pictures, self._enhancer
-        made = {
-            name: enhancer.run(
-                Task(name, file, [(self._labels[name], None)]), renamed(part, f"Enhancing {name}")
-            )
-            for (name, file), part in steps(list(source.files.items()), progress)
-        }
+        tasks = [
+            Task(name, file, [(self._labels[name], None)]) for name, file in source.files.items()
+        ]
+        made = dict(zip(source.files, enhancer.run(tasks, progress), strict=True))
         columns = self._table.columns
         unknown = f"given in {Path(self._table.source).name} (a control, if they are the true ones)"
         whence = " / ".join(dict.fromkeys(filter(None, columns.get("source", [])))) or unknown

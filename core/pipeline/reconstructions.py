@@ -1,6 +1,7 @@
 """Reconstructions as stored results, whether computed here or imported."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from voxelsight.core.arrays import Picture
 from voxelsight.core.data.dataset import Dataset, Subject
@@ -20,7 +21,7 @@ def find_reconstructions(
     dataset: Dataset, subject: Subject, method: str, store: Store
 ) -> PictureSet | None:
     result = store.find(_KIND, _recipe(dataset, subject, method))
-    return _as_set(result, dataset) if result else None
+    return _computed(result, dataset, subject) if result else None
 
 
 def run_reconstruction(
@@ -35,16 +36,15 @@ def run_reconstruction(
                 f"outside reconstructions. {dataset.stimulus_source}".strip()
             )
         pictures = reconstruct_subject(subject, dataset.stimuli, method, progress)
-        origin = sentences([f"{recipe['method']} reconstruction", *subject.overlap_note()])
-        result = _save(store, recipe, pictures, {"name": recipe["method"], "origin": origin})
-    return _as_set(result, dataset)
+        result = _save(store, recipe, pictures, {"name": recipe["method"]})
+    return _computed(result, dataset, subject)
 
 
 def import_reconstructions(pictures: PictureSet, store: Store) -> str:
     """Copy a set into the workspace, and return its key."""
     info = {
         "name": pictures.name,
-        "origin": f"imported reconstruction ({pictures.origin})",
+        "origin": sentences([f"imported reconstruction: {pictures.origin}"]),
         "simulated": pictures.simulated,
     }
     recipe = {**info, "files": {name: file_digest(file) for name, file in pictures.files.items()}}
@@ -59,7 +59,8 @@ def imported_reconstructions(key: str, dataset: Dataset, store: Store) -> Pictur
     result = store.get(_KIND, key)
     if result is None:
         raise InputError("These imported reconstructions are no longer stored. Import them again.")
-    return _as_set(result, dataset)
+    simulated = dataset.simulated or result.info["simulated"]
+    return PictureSet(result.info["name"], _files(result), result.info["origin"], simulated)
 
 
 def _recipe(dataset: Dataset, subject: Subject, method: str) -> Recipe:
@@ -80,9 +81,14 @@ def _save(
     return store.save(_KIND, recipe, {**info, "stimuli": list(pictures)}, files=files)
 
 
-def _as_set(result: Result, dataset: Dataset) -> PictureSet:
-    info = result.info
-    files = {name: result.folder / f"{number}.png" for number, name in enumerate(info["stimuli"])}
-    return PictureSet(
-        info["name"], files, info["origin"], dataset.simulated or info.get("simulated", False)
-    )
+def _computed(result: Result, dataset: Dataset, subject: Subject) -> PictureSet:
+    method = result.info["name"]
+    origin = [
+        f"{method} reconstruction for {subject.name} of {dataset.name}",
+        *subject.overlap_note(),
+    ]
+    return PictureSet(method, _files(result), sentences(origin), dataset.simulated)
+
+
+def _files(result: Result) -> dict[str, Path]:
+    return {name: result.folder / f"{n}.png" for n, name in enumerate(result.info["stimuli"])}

@@ -1,6 +1,7 @@
 """Pairing a folder of outside reconstructions with their stimuli."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,17 +27,20 @@ class Pairing:
 
 
 def pair_folder(folder: Path, stimuli: Iterable[str]) -> Pairing:
-    """Match each picture to the stimulus whose name it has, or ends in.
+    """Match each picture to the stimulus that it is named after, in any letter case.
 
-    So ``n01443537_22563.png`` and ``recon_image-n01443537_22563.tiff`` both match, in any
-    letter case. Subfolders, where unfinished snapshots lie, are not searched.
+    The files may share a prefix, as ``recon_image-n01443537_22563.tiff`` has. Subfolders,
+    where unfinished snapshots lie, are not searched.
     """
     found = read_picture_set(folder)
     names = {name.casefold(): name for name in stimuli}
+    stems = {file: stem.casefold() for stem, file in found.files.items()}
+    prefixes = Counter(prefix for stem in stems.values() for prefix in _prefixes(stem, names))
+    prefix = min(prefixes, key=lambda prefix: (-prefixes[prefix], len(prefix)), default="")
     files: dict[str, Path] = {}
     unmatched = []
-    for stem, file in found.files.items():
-        name = _named_in(stem, names)
+    for file, stem in stems.items():
+        name = names.get(stem.removeprefix(prefix)) if stem.startswith(prefix) else None
         if name is None:
             unmatched.append(file.name)
         elif files.setdefault(name, file) != file:
@@ -52,7 +56,7 @@ def pair_folder(folder: Path, stimuli: Iterable[str]) -> Pairing:
     return Pairing(paired, unmatched, sorted(set(names.values()) - files.keys()))
 
 
-def _named_in(stem: str, names: Mapping[str, str]) -> str | None:
+def _prefixes(stem: str, names: Mapping[str, str]) -> list[str]:
+    """What could stand before a stimulus's name in this file name."""
     starts = [0, *(match.end() for match in re.finditer(r"[-_ .]", stem))]
-    endings = (stem[start:].casefold() for start in starts)
-    return next((names[ending] for ending in endings if ending in names), None)
+    return [stem[:start] for start in starts if stem[start:] in names]

@@ -45,6 +45,7 @@ class Scoreboard:
             )
             for one in sets
         ]
+        self.origins = {one.pictures.origin for one in sets}
         self.simulated = any(one.pictures.simulated for one in sets)
         self.side = common_side(self.stimulus_files, (one.pictures for one in self.sets))
 
