@@ -59,7 +59,3 @@ def main():
             _, seconds, memory = command(workspace, "decode", folder, *options)
             row(f"`{' '.join(['decode', *options])}`, full size", seconds, agreement=memory)
         identification(folder)
-
-
-if __name__ == "__main__":
-    main()

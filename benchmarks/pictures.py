@@ -105,7 +105,3 @@ def main():
         layout_blend(Path(name))
     paper_blend(112)
     paper_blend(256)
-
-
-if __name__ == "__main__":
-    main()

@@ -77,7 +77,3 @@ def main():
             dense(python, folder, *size)
     for size in ((1200, 4466, 1000), (150, 4466, 1000), (6000, 12000, 200)):
         sparse(*size)
-
-
-if __name__ == "__main__":
-    main()

@@ -7,7 +7,14 @@ from pytorch_pretrained_biggan import truncated_noise_sample
 from references import plain_style_loss
 from skimage import data
 
-from voxelsight.core.enhancement import EnhancementSettings, Enhancer, Request, Task, style_transfer
+from voxelsight.core.enhancement import (
+    EnhancementSettings,
+    Enhancer,
+    Request,
+    Task,
+    biggan_network,
+    style_transfer,
+)
 from voxelsight.core.enhancement.biggan import BigGanGenerator
 from voxelsight.core.enhancement.biggan_network import generate, load_strictly, statistics_at
 from voxelsight.core.enhancement.blends import LayoutBlend, PaperBlend
@@ -31,14 +38,24 @@ def blurred(picture):
     return resize(resize(np.ascontiguousarray(picture), 14), len(picture))
 
 
-@pytest.mark.parametrize("truncation", [0.4, 1.0])
-def test_biggan_gives_the_packages_own_pictures(small_biggan, truncation):
+@pytest.mark.parametrize(
+    ("truncation", "bfloat16", "levels"), [(0.4, False, 1), (1.0, False, 1), (0.4, True, 4)]
+)
+def test_biggan_gives_the_packages_own_pictures(
+    small_biggan, monkeypatch, truncation, bfloat16, levels
+):
+    monkeypatch.setattr(biggan_network, "has_fast_bfloat16", lambda device: bfloat16)
     path, model = small_biggan
     noise = torch.from_numpy(truncated_noise_sample(2, 128, truncation, 5))
     with torch.no_grad():
         expected = from_batch((model(noise, torch.eye(1000)[[100, 100]], truncation) + 1) / 2)
     pictures = BigGanGenerator(path, truncation).draw("n01860187", 5, 2, 128)
-    assert np.abs(np.array(pictures, dtype=int) - expected).max() <= 1
+    assert np.abs(np.array(pictures, dtype=int) - expected).max() <= levels
+    with torch.no_grad():  # in one batch, as on an accelerator
+        output = biggan_network.load_for_sampling(path, truncation)(
+            noise, torch.eye(1000)[[100, 100]], truncation
+        )
+    assert np.abs(np.array(from_batch((output + 1) / 2), dtype=int) - expected).max() <= levels
     assert pictures[0].std() > 5
     assert not np.array_equal(pictures[0], generate(path, truncation, 101, 5, 1)[0])
 

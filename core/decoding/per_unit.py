@@ -9,10 +9,10 @@ from contextlib import contextmanager
 
 import numpy as np
 from joblib import cpu_count
-from scipy.linalg import get_lapack_funcs
 from threadpoolctl import threadpool_limits
 
 from voxelsight.core.arrays import Floats, Indices, Precision
+from voxelsight.core.decoding.cholesky import cholesky_solver
 from voxelsight.core.errors import ComputationError
 
 _UNITS_PER_BLOCK = 1024
@@ -98,7 +98,7 @@ def held_out_errors(
         train -= centre
         gram = train @ train.T if is_wide else train.T @ train
         right = targets[is_train, unit] if is_wide else moments[unit]
-        solutions = np.stack([_cholesky(gram.copy(), p)(right) for p in penalties], axis=1)
+        solutions = np.stack([cholesky_solver(gram.copy(), p)(right) for p in penalties], axis=1)
         predicted = (chosen[held_out] - centre) @ (train.T @ solutions if is_wide else solutions)
         return np.asarray(((predicted - targets[held_out, unit, None]) ** 2).sum(axis=0))
 
@@ -130,7 +130,9 @@ def _solve_primal(
         if precision is np.float64:
             weights[unit] = _least_norm_solve(gram_of(position), moments[unit], penalty)
             return
-        solved = _cholesky(gram_of(position), penalty)(np.column_stack([moments[unit], probe]))
+        solved = cholesky_solver(gram_of(position), penalty)(
+            np.column_stack([moments[unit], probe])
+        )
         magnification = len(voxels) * np.sqrt(np.mean(solved[:, 1].astype(float) ** 2))
         if magnification < _FLOAT32_MAGNIFICATION:
             weights[unit] = solved[:, 0]
@@ -171,20 +173,10 @@ def _submatrix(symmetric: Floats, positions: Indices, band: int = 100) -> Floats
     return block
 
 
-def _cholesky(gram: Floats, ridge: float) -> Callable[[Floats], Floats]:
-    """A solver from the upper triangle, which is overwritten. It gives NaN if that failed."""
-    gram.flat[:: len(gram) + 1] += ridge
-    potrf, potrs = get_lapack_funcs(("potrf", "potrs"), (gram,))
-    factor, failure = potrf(gram.T, lower=True, overwrite_a=True, clean=False)
-    if failure:
-        return lambda right: np.full_like(right, np.nan)
-    return lambda right: potrs(factor, right, lower=True)[0]
-
-
 def _least_norm_solve(gram: Floats, right: Floats, penalty: float) -> Floats:
     """Solve with a jitter, then refine its bias away wherever the system is not singular."""
     jitter = _JITTER * (gram.diagonal().max() or 1)
-    solve = _cholesky(gram, penalty + jitter)
+    solve = cholesky_solver(gram, penalty + jitter)
     solved = solve(right)
     for _ in range(_N_REFINEMENTS):
         solved = solve(right + jitter * solved)

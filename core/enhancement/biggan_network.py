@@ -14,7 +14,7 @@ from torch.nn import functional
 from voxelsight.core.arrays import Picture
 from voxelsight.core.errors import ComputationError, InputError, listing
 from voxelsight.core.files import cached_while_unchanged
-from voxelsight.core.networks import best_device, from_batch
+from voxelsight.core.networks import best_device, from_batch, has_fast_bfloat16
 
 
 @torch.inference_mode()
@@ -25,7 +25,7 @@ def generate(
     model, device = load_for_sampling(checkpoint, truncation), best_device()
     noise = truncated_noise_sample(count, model.config.z_dim, truncation, seed)
     labels = functional.one_hot(torch.full((count,), index), model.config.num_classes).float()
-    size = 1 if device.type == "cpu" else count  # on a CPU, one picture at a time stays in cache
+    size = 1 if device.type == "cpu" else count  # on a CPU, one picture at a time is quicker
     latents, labels = torch.from_numpy(noise).to(device), labels.to(device)
     parts = [slice(start, start + size) for start in range(0, count, size)]
     output = torch.cat([model(latents[part], labels[part], truncation) for part in parts])
@@ -74,6 +74,8 @@ def load_for_sampling(checkpoint: Path, truncation: float) -> Any:
     for position, layer in enumerate(generator.layers):
         if isinstance(layer, GenBlock):
             generator.layers[position] = _Block(layer, truncation)
+        else:
+            generator.layers[position] = _Attention(layer)
     generator.bn, generator.relu = _NormAndRectify(generator.bn, truncation), nn.Identity()
     last = generator.conv_to_rgb  # computes 128 channels, of which three are the picture
     last.weight, last.bias = (nn.Parameter(part[:3].clone()) for part in (last.weight, last.bias))
@@ -105,13 +107,16 @@ class _NormAndRectify(nn.Module):
         )
 
     def forward(self, x: Tensor, _: float = 0, condition: Tensor | None = None) -> Tensor:
+        scale, shift = (part[..., None, None] for part in self.affine(condition))
+        return torch.addcmul(shift, x, scale).relu_()
+
+    def affine(self, condition: Tensor | None) -> tuple[Tensor, Tensor]:
         if condition is None:
             weight, bias = self.norm.weight, self.norm.bias
         else:
             weight, bias = 1 + self.norm.scale(condition), self.norm.offset(condition)
         scale = weight * self.gain
-        shift = bias - self.mean * scale
-        return torch.addcmul(shift[..., None, None], x, scale[..., None, None]).relu_()
+        return scale, bias - self.mean * scale
 
 
 class _Block(GenBlock):  # type: ignore[misc]
@@ -120,7 +125,7 @@ class _Block(GenBlock):  # type: ignore[misc]
     def __init__(self, block: Any, truncation: float) -> None:
         nn.Module.__init__(self)
         self.up_sample = block.up_sample
-        self.norms = nn.ModuleList(
+        self.norms: Any = nn.ModuleList(
             _NormAndRectify(getattr(block, f"bn_{n}"), truncation) for n in range(4)
         )
         self.convolutions = nn.ModuleList(getattr(block, f"conv_{n}") for n in range(4))
@@ -128,14 +133,48 @@ class _Block(GenBlock):  # type: ignore[misc]
             self.convolutions[1] = _after_doubling(block.conv_1)
 
     def forward(self, x: Tensor, condition: Tensor, truncation: float) -> Tensor:
-        out = x
-        for norm, convolution in zip(self.norms, self.convolutions, strict=True):
-            out = convolution(norm(out, condition=condition))
+        out: Tensor = self.norms[0](x, condition=condition)
+        affines = [norm.affine(condition) for norm in self.norms[1:]]
+        # Only these well-scaled branches lose precision; the sum that carries the picture does not.
+        with torch.autocast(x.device.type, torch.bfloat16, enabled=has_fast_bfloat16(x.device)):
+            for convolution, (scale, shift) in zip(self.convolutions[:3], affines, strict=True):
+                out = _convolve_and_scale(convolution, out, scale, shift).relu_()
+            out = self.convolutions[3](out)
         skip = x[:, : out.shape[1]]
-        if self.up_sample:
-            out.view(*skip.shape[:3], 2, -1, 2).add_(skip[:, :, :, None, :, None])
-            return out
-        return out.add_(skip)
+        if not self.up_sample:
+            return skip + out
+        out = out.float()
+        out.view(*skip.shape[:3], 2, -1, 2).add_(skip[:, :, :, None, :, None])
+        return out
+
+
+def _convolve_and_scale(convolution: Any, x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
+    """For a single picture, the scale and the shift go into the convolution's own weights."""
+    if len(x) > 1:
+        return torch.addcmul(shift[..., None, None], convolution(x), scale[..., None, None])
+    bias = convolution.bias * scale[0] + shift[0]
+    if convolution.transposed:
+        weight = convolution.weight * scale.view(1, -1, 1, 1)
+        return functional.conv_transpose2d(x, weight, bias, convolution.stride, convolution.padding)
+    weight = convolution.weight * scale.view(-1, 1, 1, 1)
+    return functional.conv2d(x, weight, bias, padding=convolution.padding)
+
+
+class _Attention(nn.Module):
+    """The package's self-attention, keeping channels last."""
+
+    def __init__(self, layer: Any) -> None:
+        super().__init__()
+        self.layer = layer
+
+    def forward(self, x: Tensor) -> Tensor:
+        layer = self.layer
+        pooled = (layer.maxpool(part(x)) for part in (layer.snconv1x1_phi, layer.snconv1x1_g))
+        queries, keys, values = (part.flatten(2).mT for part in (layer.snconv1x1_theta(x), *pooled))
+        attended = (queries @ keys.mT).softmax(dim=-1) @ values
+        return torch.addcmul(
+            x, layer.gamma, layer.snconv1x1_o_conv(attended.mT.unflatten(2, x.shape[2:]))
+        )
 
 
 def _after_doubling(convolution: Any) -> nn.ConvTranspose2d:
