@@ -6,7 +6,7 @@ from importlib import import_module
 
 from voxelsight.core.threads import COOPERATIVE_THREADS
 
-NAMES = ("regression", "full_size", "pictures")
+NAMES = ("full_size", "regression", "pictures")  # first, as children inherit peak memory
 
 if __name__ == "__main__":
     os.environ.update(COOPERATIVE_THREADS)  # as the commands run

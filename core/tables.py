@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from charset_normalizer import from_bytes
+from bs4.dammit import UnicodeDammit
 
 from voxelsight.core.arrays import Floats
 from voxelsight.core.errors import InputError, listing
@@ -126,10 +126,10 @@ def _read_limited(path: Path, limit: int) -> bytes:
 
 
 def _decode(content: bytes, source: str) -> str:
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if text is None or "\0" in str(text):
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise InputError(f"{source} is not a text table. Save it as CSV.")
-    return str(text)
+    return text
 
 
 def _rows(text: str, separator: str, source: str) -> Iterator[Row]:

@@ -49,10 +49,10 @@ def test_a_bad_table_names_the_cause(content, message):
         parse_table(content, "t.csv", ["stimulus", "category"])
 
 
-def test_a_row_that_starts_with_a_hash_is_data():
-    assert parse_table(b"stimulus,category\n#1,dog", "t", ["stimulus"]).columns["stimulus"] == [
-        "#1"
-    ]
+@pytest.mark.parametrize("name", ["#1", "Вово Зинани", "猫", "\N{MINUS SIGN}2"])
+def test_unusual_names_stay_as_they_are(name):
+    table = parse_table(f"stimulus,x\n{name},1".encode(), "t", ["stimulus"])
+    assert table.columns["stimulus"] == [name]
 
 
 def test_an_oversized_table_is_refused(tmp_path, monkeypatch):

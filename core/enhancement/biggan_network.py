@@ -133,7 +133,7 @@ class _Block(GenBlock):  # type: ignore[misc]
             self.convolutions[1] = _after_doubling(block.conv_1)
 
     def forward(self, x: Tensor, condition: Tensor, truncation: float) -> Tensor:
-        out: Tensor = self.norms[0](x, condition=condition)
+        out = self.norms[0](x, condition=condition)
         affines = [norm.affine(condition) for norm in self.norms[1:]]
         # Only these well-scaled branches lose precision; the sum that carries the picture does not.
         with torch.autocast(x.device.type, torch.bfloat16, enabled=has_fast_bfloat16(x.device)):
@@ -142,10 +142,10 @@ class _Block(GenBlock):  # type: ignore[misc]
             out = self.convolutions[3](out)
         skip = x[:, : out.shape[1]]
         if not self.up_sample:
-            return skip + out
-        out = out.float()
-        out.view(*skip.shape[:3], 2, -1, 2).add_(skip[:, :, :, None, :, None])
-        return out
+            return torch.add(skip, out)
+        doubled: Tensor = out.float()
+        doubled.view(*skip.shape[:3], 2, -1, 2).add_(skip[:, :, :, None, :, None])
+        return doubled
 
 
 def _convolve_and_scale(convolution: Any, x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
