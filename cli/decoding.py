@@ -194,7 +194,8 @@ def sweep(
     shown = found[["subject", "roi", "layer", "method", "2way", "2way_low", "2way_high"]]
     records = found.astype(object).where(found.notna(), None).to_dict("records")
     facts = {"cells": records, "simulated": dataset.simulated}
-    report(as_json, facts, table(list(shown.columns), shown.to_numpy().tolist()))
+    caveats = [f"Note: {caveat}." for caveat in found["caveats"].unique() if caveat]
+    report(as_json, facts, [*table(list(shown.columns), shown.to_numpy().tolist()), *caveats])
 
 
 def map_categories(

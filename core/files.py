@@ -14,6 +14,8 @@ from typing import IO, Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from voxelsight.core.errors import InputError
+
 Value = TypeVar("Value")
 
 
@@ -73,6 +75,8 @@ def natural_order(name: str) -> list[str]:
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """Open a file that takes the place of ``path`` only once it is whole and on disk."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file to write.")
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:

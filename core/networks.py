@@ -15,6 +15,8 @@ from voxelsight.core.arrays import Picture
 from voxelsight.core.errors import InputError, MissingWeightsError
 from voxelsight.core.pictures import to_picture
 
+_MEGABYTES = {"resnet18.a1_in1k": 47, "resnet50.a1_in1k": 102, "vgg16.tv_in1k": 553}
+
 
 def best_device() -> torch.device:
     """CUDA or MPS when present, and otherwise the CPU."""
@@ -38,6 +40,9 @@ def load_network(name: str) -> torch.nn.Module:
     repository = timm.models.get_pretrained_cfg(name).hf_hub_id  # type: ignore[union-attr]
     cached = try_to_load_from_cache(repository, "model.safetensors") if repository else None
     overlay = {"file": cached, "custom_load": False} if isinstance(cached, str) else None
+    if overlay is None:
+        size = f"{_MEGABYTES[name]} MB" if name in _MEGABYTES else "its size is listed there"
+        logging.getLogger(__name__).warning("Downloading huggingface.co/%s (%s).", repository, size)
     logging.getLogger("timm").setLevel(logging.ERROR)
     try:
         network = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay)

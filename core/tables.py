@@ -136,13 +136,18 @@ def _rows(text: str, separator: str, source: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     try:
         for written in reader:
-            cells = [cell.strip() for cell in written]
+            cells = [_unguarded(cell.strip()) for cell in written]
             if any(cells):
                 yield reader.line_num, cells
     except csv.Error as error:
         raise InputError(
             f"{source}, line {reader.line_num}: {error}. Look for a quote that is not closed."
         ) from error
+
+
+def _unguarded(cell: str) -> str:
+    """Drop the apostrophe with which `to_csv` keeps text from running as a formula."""
+    return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell
 
 
 def _find_header(

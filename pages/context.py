@@ -33,6 +33,7 @@ def select() -> None:
         chosen = projects[linked_select("Data set", "data", list(projects), labels.__getitem__)]
         state["project"], state["simulated"] = chosen, chosen.record.simulated
     subjects = chosen.dataset.subject_names
+    chosen.follow_own_reconstructions()
     with st.sidebar:
         state["simulated"] |= chosen.dataset.simulated
         subject = linked_select("Subject", "subject", subjects) if subjects else None
@@ -93,12 +94,6 @@ def require_analysis(needs_recordings: bool = False) -> Analysis | None:
 
 def image() -> str:
     return str(st.session_state["select_image"])
-
-
-def seen_categories() -> set[str]:
-    """The categories whose test stimulus was in view on the way to editing their mapping."""
-    seen: set[str] = st.session_state.setdefault("seen_categories", set())
-    return seen
 
 
 def stimulus_label(current: Analysis, name: str) -> str:

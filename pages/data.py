@@ -164,9 +164,12 @@ def _import(current: Analysis) -> None:
     pairs = pd.DataFrame({"Stimulus": list(files), "File": [file.name for file in files.values()]})
     st.dataframe(pairs, hide_index=True, height=180)
     look.show_notes(pairing.notes())
-    if st.button(f"Import and use these {len(files)} pictures", type="primary"):
+    whose = f" as {current.subject}'s" if current.subject else ""
+    if st.button(look.plain(f"Import and use these {len(files)} pictures{whose}"), type="primary"):
         project.use(
-            current.settings.but(reconstruction=project.add_reconstructions(pairing.pictures))
+            current.settings.but(
+                reconstruction=project.add_reconstructions(pairing.pictures, current.subject)
+            )
         )
         st.success("Imported. They are now the reconstructions that get enhanced.")
         look.link_to("enhance", "Enhance them")

@@ -31,7 +31,11 @@ def render() -> None:
     own, sweep = st.tabs(["This subject", "Sweep over subjects, ROIs and layers"])
     with own:
         if current.decoding is None:
-            look.empty_state("This subject has not been decoded with these settings.")
+            network = f" {DEFAULT_NETWORK} is a download of 47 MB from huggingface.co, once."
+            is_fetched = not layers and current.settings.decoding.network is None
+            look.empty_state(
+                "This subject has not been decoded with these settings." + network * is_fetched
+            )
             if st.button("Decode", type="primary"):
                 _start(current, [current.subject])
         else:

@@ -5,6 +5,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from voxelsight.core.decoding import DECODERS
+from voxelsight.core.picture_sets import sentences
 from voxelsight.core.pipeline import Analysis, Sweep
 from voxelsight.core.pipeline.decodings import ALL_VOXELS
 from voxelsight.core.tables import to_csv
@@ -32,6 +33,7 @@ def render(current: Analysis, layers: list[str]) -> None:
             _start(current, sweep)
     if not table.empty:
         _heat_maps(table, sweep)
+        look.show_notes(sentences([caveat]) for caveat in table["caveats"].unique() if caveat)
         look.offer_download("Sweep (CSV)", lambda: to_csv(table), "sweep.csv")
 
 

@@ -18,6 +18,13 @@ def render() -> None:
     current = context.require_analysis()
     if current is None:
         return
+    if current.subject is None and not current.project.record.imports:
+        look.empty_state(
+            "This data set has neither recordings nor reconstructions.",
+            "data",
+            "Import reconstructions",
+        )
+        return
     enhance_settings.render(current)
     is_ready = enhance_settings.check_generator(current)
     name = context.image()
@@ -159,5 +166,5 @@ def _path(current: Analysis, match: Match) -> None:
         st.badge("Weak match", color="orange")
     if st.button("Edit", type="tertiary", icon=":material/edit:"):
         context.choose("category", match.category)
-        context.seen_categories().add(match.category)  # its stimulus is on this page
+        current.reveal([context.image()])  # the stimulus is on this page
         st.switch_page(st.session_state["pages"]["mapping"])

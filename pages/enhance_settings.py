@@ -26,7 +26,7 @@ def render(current: Analysis) -> None:
 
 def _form(current: Analysis) -> None:
     project, old, own = current.project, current.settings, current.settings.enhancement
-    sources = {key: f"Imported: {name}" for key, name in project.record.imports.items()}
+    sources = {key: f"Imported: {known.name}" for key, known in project.record.imports.items()}
     categories = {"true": "True categories (a control)"}
     if current.subject:
         sources = {name: name for name in RECONSTRUCTORS.names()} | sources
@@ -91,6 +91,12 @@ def check_generator(current: Analysis) -> bool:
     if left_out := getattr(current.enhancer.generator, "left_out", ()):
         look.show_notes(
             [f"Left out as copies of test stimuli: {listing([f.name for f in left_out])}."]
+        )
+    elif (
+        current.settings.enhancement.generator == "exemplar" and not current.project.dataset.stimuli
+    ):
+        look.show_notes(
+            ["With no stimulus pictures, exemplars cannot be checked for copies of them."]
         )
     return True
 

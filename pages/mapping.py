@@ -63,7 +63,7 @@ def render() -> None:
 
 
 def _choose(mapping: EditedMapping, category: str, wnid: str | None) -> None:
-    mapping.choose({category: wnid}, saw_stimulus=context.seen_categories())
+    mapping.choose({category: wnid})
 
 
 def _toolbar(mapping: EditedMapping) -> None:
@@ -213,15 +213,16 @@ def _stimulus(current: Analysis, category: str) -> None:
     if category in mapping.edits:
         st.button("Use the suggestion", on_click=_choose, args=[mapping, category, None])
     names = [
-        n
-        for n, task in current.tasks.items()
-        if n in stimuli and category in dict(task.categories[:3])
-    ]
+        name
+        for name, task in current.tasks.items()
+        if name in stimuli
+        and any(m.category == category for m, _ in current.enhancer.matches(task))
+    ][:2]
     if names and st.toggle("Show the test stimulus", key=f"reveal_{category}"):
-        context.seen_categories().add(category)
-        for name in names[:2]:
+        current.reveal(names)
+        for name in names:
             look.show_picture(stimuli[name])
-    was_seen = category in context.seen_categories()
+    was_seen = category in mapping.log.revealed()
     if names:
         st.caption(
             "Edits of this category are now recorded as not blind."

@@ -76,7 +76,7 @@ def _unfinished(current: Analysis, analyses: list[Analysis]) -> None:
 
 def _offer_controls(current: Analysis, analyses: list[Analysis]) -> None:
     run = {analysis.settings for analysis in analyses}
-    missing = [settings for settings in current.settings.controls() if settings not in run]
+    missing = [settings for settings in current.controls() if settings not in run]
     reason = (
         "Borrowed colours keep pixel scores up, and a generator makes anything look real. This "
         "adds: generator alone, wrong category, true category, shuffled brain data, flat grey."
@@ -90,7 +90,10 @@ def _offer_controls(current: Analysis, analyses: list[Analysis]) -> None:
 
 
 def _headline(board: Scoreboard) -> None:
-    featured = next((one for one in board.sets if one.baseline), board.sets[0])
+    current = board.sets[0].analysis.project.record.settings
+    featured = max(
+        board.sets, key=lambda one: (bool(one.baseline), one.analysis.settings == current)
+    )
     rows = board.summary[board.summary["set"] == featured.name].set_index("metric")
     metrics = [m for m in ("rmse", "ssim", "pixcorr", "pearson_2way") if m in rows.index]
     for column, metric in zip(st.columns(4), metrics, strict=False):

@@ -19,7 +19,7 @@ def test_objects_go_from_voxels_to_category_to_enhanced_picture(shared_data, tmp
     first, second = reported("decode", objects)["subjects"]
     assert first["n_way"]["2"] >= 0.88 and first["n_way"]["30"] >= 0.20
     assert second["n_way"]["2"] >= 0.83
-    assert "from their test pictures" in first["notes"][0]
+    assert "from their test pictures" in first["recipe"]
     assert (
         reported("decode", objects, "--subject", "sub-1", "--out", categories)["n_way"]
         == first["n_way"]
@@ -36,7 +36,8 @@ def test_objects_go_from_voxels_to_category_to_enhanced_picture(shared_data, tmp
     assert len(reported("enhance", tmp_path / "blurry", *options)["pictures"]) == 81
     scores = reported("evaluate", objects / "stimuli", tmp_path / "sharp")
     assert all(
-        part in scores["origin"] for part in ("Ridge", "decoded by ridge", "Exemplar generator")
+        part in scores["origin"]
+        for part in ("Ridge", "decoded by ridge", "test pictures", "Exemplar generator")
     )
 
     shuffled = shutil.copytree(objects, tmp_path / "shuffled", copy_function=shutil.copyfile)
@@ -155,3 +156,15 @@ def test_bad_input_gets_one_message(plain, tmp_path):
     assert "holds the input pictures" in refused("reconstruct", plain, "--out", plain / "stimuli")
     assert "is not a folder" in refused("evaluate", plain / "stimuli", tmp_path / "nowhere")
     assert "without a password" in refused("app", "--host", "0.0.0.0")
+
+
+def test_a_copied_stimulus_is_left_out_wherever_it_lies_under_stimuli(enhancing, tmp_path, rng):
+    stimulus = blobs(rng, 64, 12)
+    save(tmp_path / "images" / "test" / "other name.png", stimulus)
+    save(tmp_path / "exemplars" / "swan.png", stimulus)
+    save(tmp_path / "exemplars" / "goose.png", blobs(rng, 64, 12))
+    made = reported(
+        *enhancing, "--exemplars", tmp_path / "exemplars", "--stimuli", tmp_path / "images"
+    )
+    assert made["pictures"]["a"]["class"] == "n01855672"
+    assert "copies of stimuli: swan.png" in made["notes"][-1]

@@ -214,6 +214,7 @@ def test_the_demo_from_first_page_to_rater_results(user, workspace):
     user.see("Edited")
     expect(pictures.last).not_to_have_attribute("src", before)
     user.press("Edit")
+    page.reload()
     user.see("recorded as not blind")
     page.locator(".scatterlayer .trace").nth(1).locator(".point").last.click(force=True)
     user.see("Out of date")

@@ -236,3 +236,8 @@ def test_batches_as_on_an_accelerator_give_the_same_pictures(tmp_path, monkeypat
         runs.append([read_picture(one.picture).astype(int) for one in made])
     assert all(np.abs(alone - batched).mean() < 0.5 for alone, batched in zip(*runs, strict=True))
     assert np.abs(runs[1][0] - runs[1][2]).mean() > 5
+
+
+def test_unlike_things_with_one_outline_are_not_copies(shared_data, workspace):
+    stimuli = sorted((shared_data / "objects" / "stimuli").glob("[gp]*/*.jpg"))
+    assert open_exemplars(shared_data / "exemplars", workspace, stimuli).left_out == ()

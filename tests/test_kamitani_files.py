@@ -271,3 +271,12 @@ def test_a_file_cut_anywhere_gets_a_message(tmp_path, blocks, write, share):
     cut.write_bytes(whole.read_bytes()[: int(share * whole.stat().st_size)])
     with pytest.raises(InputError, match=r"Subject1\.mat is cut off"):
         open_dataset(cut).subject("Subject1")
+
+
+def test_other_files_in_the_folder_do_not_hide_the_recordings(folder):
+    (folder / "stimuli").mkdir()
+    (folder / "notes.mat").write_text("not data")
+    reported("decode", folder, "--out", folder / "categories.csv")
+    dataset = open_dataset(folder)
+    assert (dataset.subject_names, dataset.labels) == (["Subject1"], {})
+    assert "notes.mat" in dataset.notes[0]

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
@@ -16,6 +17,7 @@ from PIL import Image
 from voxelsight.core.data import open_dataset
 from voxelsight.core.decoding import FeatureDecoder
 from voxelsight.core.enhancement import EnhancementSettings
+from voxelsight.core.errors import InputError
 from voxelsight.core.evaluation.scores import pixel_scores
 from voxelsight.core.features.network import picture_features
 from voxelsight.core.picture_sets import zip_sets
@@ -38,7 +40,7 @@ def finished(tmp_path_factory):
     write_plain(root / "experiment")
     (root / "experiment" / "dataset.json").write_text('{"name": "<b>Mine</b>", "simulated": true}')
     project = add_project(Workspace(root), root / "experiment", Settings(enhancement=EXEMPLARS))
-    for settings in [project.record.settings, *project.record.settings.controls()]:
+    for settings in Analysis(project, "sub-1").run().controls():
         Analysis(project, "sub-1", settings).run()
     return root
 
@@ -168,6 +170,7 @@ def test_sets_are_named_by_what_differs(project):
     Analysis(project, "sub-1", settings.but(decoding=settings.decoding.but(method="lr"))).run()
     names = [one.name for one in result_sets(analyses_run(project, "sub-1"))]
     assert names[1:3] == ["Enhanced (ridge)", "Enhanced (lr)"]
+    assert "Control: true category (ridge)" in names
 
 
 def test_exports_are_marked_simulated_and_the_report_works_offline(project, browser, tmp_path):
@@ -219,3 +222,69 @@ def test_imported_reconstructions_outlive_their_folder(tmp_path, workspace, rng)
     analysis = Analysis(reopened(project), None)
     np.testing.assert_array_equal(read_picture(analysis.reconstructions.files["s1"]), pictures[1])
     assert "a control" in analysis.category_origin
+
+
+def test_changed_reconstructions_outdate_what_was_made_from_them(plain, workspace, rng):
+    for name in ("Item00", "Item01", "Item59"):
+        save(plain / "reconstructions" / f"{name}.png", blobs(rng))
+    settings = Settings(
+        categories="true", enhancement=EXEMPLARS.but(exemplars=str(plain / "exemplars"))
+    )
+    before = Analysis(add_project(workspace, plain, settings), "sub-1").run()
+    assert list(before.pictures().files) == ["Item00", "Item01"]  # not the training picture
+    changed = save(plain / "reconstructions" / "Item01.png", blobs(rng))
+    after = Analysis(add_project(workspace, plain), "sub-1")
+    assert after.out_of_date == ["Item01"]
+    np.testing.assert_array_equal(
+        read_picture(after.reconstructions.files["Item01"]), read_picture(changed)
+    )
+
+
+def test_one_subjects_imports_are_not_credited_to_another(project):
+    shutil.copytree(project.dataset.root / "sub-1", project.dataset.root / "sub-2")
+    setting = project.add_reconstructions(Analysis(project, "sub-1").reconstructions, "sub-1")
+    other = Analysis(
+        reopened(project), "sub-2", Settings(reconstruction=setting, categories="true")
+    )
+    assert other.reconstructions is None
+    with pytest.raises(InputError, match="not sub-2's"):
+        other.prepare()
+
+
+def test_a_moved_data_set_keeps_its_edits_and_result_sets(project, tmp_path):
+    log = Analysis(project, "sub-1").enhancer.mapping.log
+    log.reveal(["n02139199"])
+    log.record({"n02139199": FLAMINGO}, "editor")
+    project.move_to(Path(shutil.move(project.dataset.root, tmp_path / "elsewhere")))
+    analyses = analyses_run(reopened(project), "sub-1")
+    assert len(result_sets(analyses)) == 7
+    assert analyses[0].enhancer.mapping.edits["n02139199"].saw_stimulus
+
+
+def test_the_split_by_decoding_follows_the_decoders_first_choice(project):
+    analysis = Analysis(project, "sub-1")
+    right = {name: analysis.decoding.true_rank(name) == 1 for name in analysis.stimuli}
+    assert analysis.decoded_correctly() == right
+
+
+def test_whatever_eases_decoding_is_named_in_the_pictures_origin(project):
+    root = project.dataset.root
+    assert "test stimuli" not in Analysis(project, "sub-1").pictures().origin
+    shutil.copytree(root / "exemplars", root / "candidates")
+    shutil.copy(root / "stimuli" / "Item00.png", root / "candidates" / "dog")
+    trials = root / "sub-1" / "trials.csv"
+    trials.write_text(
+        trials.read_text()
+        .replace("Item10", "Item00")
+        .replace("Item11,cat,train", "Item01,cat,imagined")
+    )
+    origin = Analysis(reopened(project), "sub-1").run().pictures().origin
+    assert "1 test stimuli also occur in training" in origin
+    assert "1 pictures in candidates/ are near copies" in origin
+
+
+def test_controls_that_cannot_be_made_are_not_offered(project):
+    trials = project.dataset.root / "sub-1" / "trials.csv"
+    trials.write_text(trials.read_text().replace("test", "train", 9))
+    analysis = Analysis(reopened(project), "sub-1").prepare()
+    assert [settings.control for settings in analysis.controls()] == ["generator", "true", "grey"]

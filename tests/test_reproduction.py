@@ -32,8 +32,8 @@ def test_the_paper_is_reproduced_from_a_server_of_stand_ins(
     board = Scoreboard(result_sets(analyses_run(project, "Subject3")))
     assert [one.name for one in board.sets] == [
         "Reconstruction",
-        "Enhanced (paper, slr, paper decoding, 30 candidates)",
         "Enhanced (paper, lr, paper decoding, 30 candidates)",
+        "Enhanced (paper, slr, paper decoding, 30 candidates)",
         "Enhanced (layout, ridge, default decoding)",
     ]
     assert len(board.stimuli) == 50

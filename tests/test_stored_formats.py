@@ -21,9 +21,11 @@ def test_a_released_workspace_opens_whole(version, tmp_path):
     workspace = Workspace(tmp_path / "old")
     (project,) = list_projects(workspace)
     reconstructions, enhanced = result_sets(analyses_run(project, "sub-1"))
-    assert list(project.record.imports.values()) == ["outside"]
+    assert [known.name for known in project.record.imports.values()] == ["outside"]
     assert len(reconstructions.pictures.files) == 3
-    assert [read_picture(file).shape for file in enhanced.pictures.files.values()] == [(64, 64, 3)] * 3
+    assert [read_picture(file).shape for file in enhanced.pictures.files.values()] == [
+        (64, 64, 3)
+    ] * 3
     assert enhanced.analysis.decoding.n_candidates == 10
     (edit,) = enhanced.analysis.enhancer.mapping.edits.values()
     assert (edit.category, edit.target, edit.saw_stimulus) == ("n01858441", "n01855672", True)

@@ -1,6 +1,6 @@
 """Users' overrides of the suggested mapping, kept as a log that can be undone."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -34,6 +34,15 @@ class Edit(Base):
     made: Mapped[datetime]
 
 
+class Reveal(Base):
+    """A category whose test stimulus has been shown. Later edits of it are not blind."""
+
+    __tablename__ = "reveals"
+
+    scope: Mapped[str] = mapped_column(primary_key=True)
+    category: Mapped[str] = mapped_column(primary_key=True)
+
+
 class EditLog:
     """The edits for one generator, which ``scope`` names."""
 
@@ -54,10 +63,28 @@ class EditLog:
         latest = {edit.category: edit for edit in self.history() if not edit.undone}
         return {category: edit for category, edit in latest.items() if edit.target}
 
+    def revealed(self) -> set[str]:
+        with Session(self._engine) as session:
+            return set(session.scalars(select(Reveal.category).filter_by(scope=self._scope)))
+
+    def reveal(self, categories: Iterable[str]) -> None:
+        with Session(for_writing(self._engine)) as session, session.begin():
+            for category in set(categories):
+                session.merge(Reveal(scope=self._scope, category=category))
+
+    def move_to(self, scope: str) -> None:
+        """Keep the log under another scope, as when an exemplar folder has moved."""
+        with for_writing(self._engine).begin() as connection:
+            for table in (Edit, Reveal):
+                renaming = update(table).filter_by(scope=self._scope).values(scope=scope)
+                connection.execute(renaming.prefix_with("OR REPLACE"))
+        self._scope = scope
+
     def record(
         self, targets: Mapping[str, str | None], reason: str, saw_stimulus: Set[str] = frozenset()
     ) -> None:
-        """Log one change. ``saw_stimulus`` holds the categories whose test picture was shown."""
+        """Log one change. It is not blind for the `revealed` categories, nor ``saw_stimulus``."""
+        saw_stimulus = self.revealed() | saw_stimulus
         with Session(for_writing(self._engine)) as session, session.begin():
             change = (session.scalar(select(func.max(Edit.change))) or 0) + 1
             session.add_all(

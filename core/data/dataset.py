@@ -107,16 +107,15 @@ class Subject:
             )
         return folds
 
-    def overlap_note(self) -> list[str]:
+    def overlap_caveats(self, imagined: bool = False) -> list[str]:
         """Say so if a stimulus is trained on in the fold that tests it."""
-        splits = self.trials.groupby("stimulus")["split"].nunique()
-        n_shared = int((splits[self.test_stimuli] > 1).sum())
-        if not n_shared:
-            return []
-        return [
-            f"{n_shared} test stimuli also occur in training, so scores on them do not show "
-            "generalisation to new pictures."
-        ]
+        names = self.trials["stimulus"].to_numpy()
+        shared = {
+            n
+            for fold in self.folds(imagined)
+            for n in set(names[fold.test]) & set(names[fold.train])
+        }
+        return [f"{len(shared)} test stimuli also occur in training"] if shared else []
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,6 +159,9 @@ class Dataset:
 
     def subject(self, name: str) -> Subject:
         return self.readers[self.choose_subjects([name])[0]]()
+
+    def pictures_of(self, stimuli: Sequence[str]) -> list[Path]:
+        return [file for name in stimuli for file in self.stimuli.get(name, ())]
 
     def choose_subjects(self, names: Sequence[str] | None) -> list[str]:
         """These subjects, in their own spelling, or all of them."""

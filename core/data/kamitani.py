@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from functools import partial
 from pathlib import Path
 
-from voxelsight.core.data.bdata import open_bdata
+from voxelsight.core.data.bdata import BData, open_bdata
 from voxelsight.core.data.dataset import Dataset
 from voxelsight.core.data.feature_file import is_feature_file
 from voxelsight.core.data.kamitani_subject import SPLIT_IN_NAME, has_voxels, read_subject
@@ -32,7 +32,7 @@ def open_kamitani(path: Path) -> Dataset:
         files = [path, *(file for file in related if _stem(file) != _stem(path))]
     # Of one file in two formats, the .h5 is the newer release.
     by_stem = {_stem(file): file for file in sorted(files, key=lambda f: f.suffix != ".mat")}
-    opened = [open_bdata(file) for file in by_stem.values()]
+    opened = _open_all(list(by_stem.values()))
     feature_files = [bdata.path for bdata in opened if is_feature_file(bdata)]
     if len(feature_files) > 1:
         names = listing([file.name for file in feature_files])
@@ -66,8 +66,24 @@ def open_kamitani(path: Path) -> Dataset:
         simulated=description.simulated,
         credit=description.credit,
         stimulus_source=f"The lab sends the stimulus images on request: {STIMULUS_REQUEST_FORM}",
-        notes=(f"Not used, as duplicates or other experiments: {listing(unused)}.",) * bool(unused),
+        notes=(f"Not used, as duplicates, other experiments or unreadable: {listing(unused)}.",)
+        * bool(unused),
     )
+
+
+def _open_all(files: list[Path]) -> list[BData]:
+    """Pass over an unreadable file only beside readable ones, and if its name is not the lab's."""
+    opened, faults = [], []
+    for file in files:
+        try:
+            opened.append(open_bdata(file))
+        except InputError as error:
+            if _SUBJECT.match(file.name) or "feature" in _stem(file):
+                raise
+            faults.append(error)
+    if not opened:
+        raise faults[0]
+    return opened
 
 
 def _stem(path: Path) -> str:

@@ -19,10 +19,12 @@ def open_dataset(path: Path | str) -> Dataset:
     entries = named_entries(root)
     if "trials.csv" in entries:
         raise InputError(f"{root} is one subject's folder. Open the folder above it.")
-    if find_subjects(root) or {"stimuli", "categories.csv"} <= entries.keys():
+    if find_subjects(root):
         return open_plain(root)
     if find_data_files(root):
         return open_kamitani(root)
+    if {"stimuli", "categories.csv"} <= entries.keys():
+        return open_plain(root)
     held = listing([entry.name for entry in entries.values()]) or "nothing"
     raise InputError(
         f"{root} is not a data set; it holds {held}. Expected <subject>/trials.csv with "

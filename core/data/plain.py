@@ -1,6 +1,7 @@
 """The plain layout, for anyone's own experiment. ``docs/data.md`` describes it."""
 
 import re
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -65,12 +66,19 @@ def open_plain(root: Path) -> Dataset:
         },
         stimuli=stimuli,
         candidates=labels.find_category_pictures(candidates) if candidates else {},
-        labels=labels.read_categories(given, stimuli)[0] if given else {},
+        labels=_true_categories(given, stimuli) if given else {},
         reconstructions=entries.get("reconstructions"),
         exemplars=entries.get("exemplars"),
         simulated=description.simulated,
         credit=description.credit,
     )
+
+
+def _true_categories(path: Path, stimuli: Iterable[str]) -> dict[str, str]:
+    categories, table = labels.read_categories(path, stimuli)
+    if any("decoded by" in source for source in table.columns.get("source", [])):
+        raise InputError(f"{path} holds decoded categories. A data set needs the true ones there.")
+    return categories
 
 
 def _open_subject(folder: Path, files: dict[str, Path], stimuli: tuple[str, ...]) -> Subject:

@@ -209,21 +209,26 @@ class _Experiment:
             "seed": settings.seed,
             "source": self.bank.stimuli.space.source,
             "layers": list(self.bank.stimuli.space.layers),
-            "description": description,
-            "notes": [self._candidate_note(), *self._omissions(), *self.subject.overlap_note()],
+            "description": "; ".join([description, *self._caveats()]),
+            "caveats": self._caveats(),
+            "notes": [self._candidate_note(), *self._omissions()],
         }
 
     def _candidate_note(self) -> str:
         start = f"The {len(self.candidates):,} candidates are"
         if self.bank.category_means:
             return f"{start} category means from {self.bank.means_origin}."
-        note = f"{start} this data set's own categories, averaged from its stimulus pictures."
-        if any(set(self.categories[f.test]) - set(self.categories[f.train]) for f in self.folds):
-            note += (
-                " Categories unseen in training are averaged from their test pictures, which is "
-                "easier than identifying them from other pictures."
-            )
-        return note
+        return f"{start} this data set's own categories, averaged from its stimulus pictures."
+
+    def _caveats(self) -> list[str]:
+        """What makes the task easier than identifying new pictures. These go into every export."""
+        caveats = self.subject.overlap_caveats(self.settings.imagined)
+        has_unseen = any(
+            set(self.categories[f.test]) - set(self.categories[f.train]) for f in self.folds
+        )
+        if has_unseen and not self.bank.category_means:
+            caveats.append("categories unseen in training are averaged from their test pictures")
+        return [*caveats, *self.bank.caveats]
 
     def _omissions(self) -> list[str]:
         is_test = np.zeros(len(self.stimuli), dtype=bool)

@@ -5,19 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
-from voxelsight.core.arrays import Floats, Picture, unit_rows
+from voxelsight.core.arrays import Picture
+from voxelsight.core.copies import find_copies
 from voxelsight.core.data.labels import find_category_pictures
 from voxelsight.core.errors import InputError
-from voxelsight.core.files import file_digest, json_digest
-from voxelsight.core.pictures import PictureFiles, read_picture, read_rgb, square
+from voxelsight.core.files import file_digest
+from voxelsight.core.pictures import PictureFiles, read_picture
 from voxelsight.core.workspace import Workspace
-from voxelsight.core.workspace.store import Recipe, Store
+from voxelsight.core.workspace.store import Recipe
 
 _VERSION = 1
-_THUMBNAIL_SIDE = 32
-_COPY_CORRELATION = 0.75
 
 
 @dataclass(frozen=True)
@@ -58,37 +56,10 @@ def open_exemplars(
     kept = {wnid: files for wnid, files in kept.items() if files}
     if not kept:
         raise InputError(f"Every picture in {folder} is a test stimulus. Use other photographs.")
-    return ExemplarGenerator(folder, f"exemplars:{workspace.portable(folder)}", kept, tuple(copies))
+    return ExemplarGenerator(
+        folder, exemplar_scope(workspace.portable(folder)), kept, tuple(copies)
+    )
 
 
-def find_copies(files: Sequence[Path], originals: Sequence[Path], store: Store) -> list[Path]:
-    """The files that show an original, even if resized, recompressed, squared or mirrored."""
-    if not originals:
-        return []
-    digests = [json_digest(list(map(file_digest, group))) for group in (files, originals)]
-    recipe = {"version": _VERSION, "files": digests[0], "originals": digests[1]}
-    result = store.find("copies", recipe)
-    if result is None:
-        known = np.vstack([_outlines(original) for original in originals])
-        likeness = np.array([(_outlines(file) @ known.T).max() for file in files])
-        found = np.flatnonzero(likeness > _COPY_CORRELATION).tolist()
-        result = store.save("copies", recipe, {"positions": found})
-    return [files[position] for position in result.info["positions"]]
-
-
-def _outlines(path: Path) -> Floats:
-    """Brightness gradients of small versions of a picture, framed in the usual ways."""
-    image = read_rgb(path)
-    image.thumbnail((128, 128))
-    centre = Image.fromarray(square(image))
-    margin = centre.width // 16  # the common crop of 224 pixels from 256
-    framings = [
-        image,
-        centre,
-        centre.crop((margin, margin, centre.width - margin, centre.height - margin)),
-    ]
-    size = (_THUMBNAIL_SIDE, _THUMBNAIL_SIDE)
-    greys = np.array([framing.convert("L").resize(size) for framing in framings], dtype=np.float32)
-    greys = np.concatenate([greys, greys[:, :, ::-1]])
-    gradients = [np.gradient(greys, axis=axis).reshape(len(greys), -1) for axis in (1, 2)]
-    return unit_rows(np.hstack(gradients))
+def exemplar_scope(portable_folder: str) -> str:
+    return f"exemplars:{portable_folder}"

@@ -27,6 +27,7 @@ class FeatureBank:
     stimuli: Features
     category_means: Features | None = None
     means_origin: str = ""
+    caveats: tuple[str, ...] = ()
 
 
 class FeatureSource(Protocol):

@@ -1,6 +1,7 @@
 """The whole pipeline for one subject and one choice of settings."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -59,10 +60,17 @@ class Analysis:
     def reconstructions(self) -> PictureSet | None:
         dataset, store = self.project.dataset, self.project.workspace.store
         method = self.settings.reconstruction
-        if method.startswith(IMPORTED):
-            return reconstructions.imported_reconstructions(
-                method.removeprefix(IMPORTED), dataset, store
+        if known := self.project.record.imports.get(method):
+            key = method.removeprefix(IMPORTED)
+            pictures = reconstructions.imported_reconstructions(key, dataset, store)
+            files = {name: pictures.files[name] for name in self.stimuli if name in pictures.files}
+            if not files or known.subject not in (None, self.subject):
+                return None
+            whose = (
+                f"they are {known.subject}'s" if known.subject else "their subject is not stated"
             )
+            origin = sentences([pictures.origin, whose * bool(self.subject)])
+            return replace(pictures, name=known.name, files=files, origin=origin)
         if self.subject is None:
             return None
         return reconstructions.find_reconstructions(
@@ -98,6 +106,8 @@ class Analysis:
     @cached_property
     def enhancements(self) -> dict[str, Enhancement]:
         """The stimuli whose enhanced picture is stored."""
+        if self.settings.control == "grey":
+            return {}
         try:
             found = {name: self.enhancer.find(task) for name, task in self.tasks.items()}
         except MissingWeightsError:
@@ -156,17 +166,38 @@ class Analysis:
         decoding = self.decoding
         return [decoding.ranked(name, 1)[0].wnid for name in decoding.stimuli] if decoding else []
 
+    def reveal(self, stimuli: Sequence[str]) -> None:
+        """Record that these stimuli were shown to someone about to edit the mapping."""
+        tasks = [self.tasks[name] for name in stimuli if name in self.project.dataset.stimuli]
+        self.enhancer.mapping.log.reveal(
+            m.category for task in tasks for m, _ in self.enhancer.matches(task)
+        )
+
     def decoded_correctly(self) -> dict[str, bool]:
-        """Whether the category that each enhanced picture shows is the true one."""
+        """Whether each stimulus's best category is the true one."""
         return {
-            name: e.match.category == self.truths[name] for name, e in self.enhancements.items()
+            name: task.categories[0][0] == self.truths[name] for name, task in self.tasks.items()
         }
+
+    def controls(self) -> list[Settings]:
+        """The controls for these settings, less those that repeat them or cannot be made."""
+        is_possible = {
+            "true": self.settings.categories != "true",
+            "shuffled": len(self.tasks) > 1,
+            "wrong": len({self.truths[name] for name in self.tasks}) > 1,
+        }
+        return [self.settings.but(control=name) for name in CONTROLS if is_possible.get(name, True)]
 
     def prepare(self, progress: Progress = silent) -> "Analysis":
         """Decode and reconstruct, which need no generator. Returns the new state."""
         project, settings = self.project, self.settings
         if self.subject and self.uses_decoding:
             project.decodings.run(self.subject, settings.decoding, span(progress, 0, 0.75))
+        if self.reconstructions is None and settings.reconstruction.startswith(IMPORTED):
+            raise InputError(
+                f"The imported reconstructions are not {self.subject}'s. Choose their subject, or "
+                "other reconstructions."
+            )
         if self.subject and self.reconstructions is None:
             reconstructions.run_reconstruction(
                 project.dataset,

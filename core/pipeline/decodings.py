@@ -1,6 +1,7 @@
 """Decodings as stored results: looked up if they exist, and otherwise computed once."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache, partial
 from itertools import product
 from typing import Any
@@ -8,9 +9,10 @@ from typing import Any
 import pandas as pd
 
 from voxelsight.core.categories.wordnet import wordnet
+from voxelsight.core.copies import find_copies
 from voxelsight.core.data.dataset import Dataset
 from voxelsight.core.decoding import Decoding, DecodingSettings
-from voxelsight.core.features import feature_source
+from voxelsight.core.features.sources import feature_source, network_name
 from voxelsight.core.pipeline.settings import Sweep
 from voxelsight.core.progress import Progress, renamed, silent, span, steps
 from voxelsight.core.workspace.store import Recipe, Result, Store
@@ -55,7 +57,11 @@ class Decodings:
                 for n, accuracy in scores["n_way"].items():
                     low, high = scores["n_way_interval"][n]
                     row |= {f"{n}way": accuracy, f"{n}way_low": low, f"{n}way_high": high}
-                recipe = {"recipe": result.info["description"], "seed": settings.seed}
+                recipe = {
+                    "recipe": result.info["description"],
+                    "caveats": "; ".join(result.info["caveats"]),
+                    "seed": settings.seed,
+                }
                 rows.append(row | recipe | {"simulated": self._dataset.simulated})
         return pd.DataFrame(rows)
 
@@ -89,6 +95,17 @@ class Decodings:
             "scores_only": scores_only,
         }
 
+    def _copied_candidates(self, subject: str, settings: DecodingSettings) -> tuple[str, ...]:
+        dataset = self._dataset
+        if not dataset.candidates or network_name(dataset, settings.network) is None:
+            return ()
+        tested = dataset.pictures_of(self._subject(subject).test_stimuli)
+        candidates = [file for files in dataset.candidates.values() for file in files]
+        n_copies = len(find_copies(candidates, tested, self._store))
+        return (f"{n_copies} pictures in candidates/ are near copies of test stimuli",) * bool(
+            n_copies
+        )
+
     def _run(
         self, subject: str, settings: DecodingSettings, scores_only: bool, progress: Progress
     ) -> Result:
@@ -101,6 +118,7 @@ class Decodings:
         source = self._source(settings.network)
         layers = settings.choose_layers(source.layers(span(progress, 0, 0.4)))
         bank = source.load(layers, span(progress, 0.4, 0.6))
+        bank = replace(bank, caveats=self._copied_candidates(subject, settings))
         made = decode_subject(
             self._subject(subject), bank, settings, scores_only, span(progress, 0.6, 1)
         )

@@ -1,6 +1,6 @@
 """Enhancing and scoring plain folders of pictures, outside any project."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +8,7 @@ from voxelsight.core.categories.wordnet import wordnet
 from voxelsight.core.data.labels import ambiguity_notes, read_categories
 from voxelsight.core.enhancement import EnhancementSettings, Enhancer, Task
 from voxelsight.core.enhancement.enhancer import LOW_CONFIDENCE
-from voxelsight.core.errors import check_option, listing
+from voxelsight.core.errors import InputError, check_option, listing
 from voxelsight.core.evaluation.intervals import bootstrap_mean
 from voxelsight.core.evaluation.network_metrics import NETWORK_METRICS, network_scores
 from voxelsight.core.evaluation.scores import score_pictures
@@ -43,9 +43,10 @@ class FolderEnhancement:
         self._labels, self._table = read_categories(categories, find_pictures(reconstructions))
         self._pairing = pair_folder(reconstructions, self._labels)
         beside = reconstructions.resolve().parent / "stimuli"
-        shown = find_pictures(stimuli or beside) if stimuli or beside.is_dir() else {}
         files = self._pairing.pictures.files
-        tested = [file for name in files for file in shown.get(name, ())]
+        tested = _test_pictures(stimuli or beside, files) if stimuli or beside.is_dir() else []
+        if stimuli and not tested:
+            raise InputError(f"{stimuli} holds no pictures. Give the folder of the stimuli.")
         check_destination(out, files, [*files.values(), *tested])
         self._enhancer = Enhancer(workspace, settings, tested)
         self._out, self._is_checked_for_copies = out, bool(tested)
@@ -101,6 +102,16 @@ class FolderEnhancement:
         elif left_out is not None and not self._is_checked_for_copies:
             notes.append("No stimuli were given, so exemplars were not checked for copies of them.")
         return notes
+
+
+def _test_pictures(folder: Path, names: Collection[str]) -> list[Path]:
+    """The pictures of these names; or, unless each name has some, all in the folder."""
+    blocks = find_pictures(folder)
+    everything = [file for files in blocks.values() for file in files]
+    named = {file.stem: (file,) for file in everything} | blocks
+    if all(name in named for name in names):
+        return [file for name in names for file in named[name]]
+    return everything
 
 
 def evaluate_folder(

@@ -10,9 +10,11 @@ from pathlib import Path
 from filelock import FileLock
 from pydantic import BaseModel
 
+from voxelsight.core.categories.edits import EditLog
 from voxelsight.core.categories.looks import looks_from
 from voxelsight.core.data import Dataset, Subject, open_dataset
 from voxelsight.core.enhancement import EnhancementSettings, Enhancer
+from voxelsight.core.enhancement.exemplars import exemplar_scope
 from voxelsight.core.files import natural_order, write_whole
 from voxelsight.core.picture_sets import PictureSet
 from voxelsight.core.pipeline.decodings import Decodings
@@ -30,14 +32,26 @@ class Run(BaseModel):
     pictures: dict[str, str] = {}
 
 
+class Import(BaseModel):
+    """Imported reconstructions, and whose they are, where that is known."""
+
+    name: str
+    subject: str | None = None
+
+
 class Record(BaseModel):
-    """The content of ``projects/<id>.json``. ``imports`` holds names by reconstruction setting."""
+    """The content of ``projects/<id>.json``.
+
+    ``imports`` is keyed by the reconstruction setting that selects each, and ``own_import`` is
+    the one that the data set's ``reconstructions`` folder last gave.
+    """
 
     name: str
     path: str
     simulated: bool
     settings: Settings
-    imports: dict[str, str] = {}
+    imports: dict[str, Import] = {}
+    own_import: str | None = None
     sweep: Sweep | None = None
     runs: list[Run] = []
 
@@ -80,22 +94,62 @@ class Project:
         with self.editing() as record:
             record.settings = settings
 
-    def add_reconstructions(self, pictures: PictureSet) -> str:
+    def add_reconstructions(self, pictures: PictureSet, subject: str | None = None) -> str:
         """Import a set, and return the value of ``Settings.reconstruction`` that selects it."""
         setting = IMPORTED + import_reconstructions(pictures, self.workspace.store)
         with self.editing() as record:
-            record.imports[setting] = pictures.name
+            taken = {known.name for key, known in record.imports.items() if key != setting}
+            names = (f"{pictures.name} {n}" if n > 1 else pictures.name for n in count(1))
+            record.imports[setting] = Import(
+                name=next(n for n in names if n not in taken), subject=subject
+            )
         return setting
 
-    def move_to(self, path: Path) -> None:
-        """Point at the data set's new place. Results follow, being keyed by content."""
-        root = open_dataset(path).root
+    def follow_own_reconstructions(self) -> None:
+        """Import the data set's ``reconstructions`` folder if it is new or has changed.
+
+        Settings and runs that used its earlier content move on to the new, and so go out of date.
+        """
+        dataset, old = self.dataset, self.record.own_import
+        if dataset.reconstructions is None:
+            return
+        subjects = dataset.subject_names
+        tested = {name for subject in subjects or [""] for name in self.test_stimuli(subject)}
+        pictures = pair_folder(dataset.reconstructions, tested).pictures
+        if IMPORTED + import_reconstructions(pictures, self.workspace.store) == old:
+            return
+        new = self.add_reconstructions(pictures, subjects[0] if len(subjects) == 1 else None)
         with self.editing() as record:
-            record.path = self.workspace.portable(root)
+            record.own_import = new
+            if old is None and len(subjects) < 2:
+                record.settings = record.settings.but(reconstruction=new)
+            _revise(record, lambda s: s.but(reconstruction=new) if s.reconstruction == old else s)
+
+    def move_to(self, path: Path) -> None:
+        """Point at the data set's new place, with the exemplars, weights and edits inside it."""
+        old, new = self.workspace.locate(self.record.path), open_dataset(path).root
+        old_folder, new_folder = (old.parent, new.parent) if new.is_file() else (old, new)
+
+        def moved(portable: str | None) -> str | None:
+            place = self.workspace.locate(portable or "")
+            if not portable or not place.is_relative_to(old_folder):
+                return portable
+            return self.workspace.portable(new_folder / place.relative_to(old_folder))
+
+        def relocated(settings: Settings) -> Settings:
+            own = settings.enhancement
+            changed = own.but(exemplars=moved(own.exemplars), weights=moved(own.weights))
+            if changed.exemplars != own.exemplars:
+                log = EditLog(self.workspace, exemplar_scope(str(own.exemplars)))
+                log.move_to(exemplar_scope(str(changed.exemplars)))
+            return settings.but(enhancement=changed)
+
+        with self.editing() as record:
+            record.path = self.workspace.portable(new)
+            _revise(record, relocated)
 
     def _enhancer(self, settings: EnhancementSettings, subject: str | None) -> Enhancer:
-        stimuli = self.dataset.stimuli
-        tested = [file for name in self.test_stimuli(subject) for file in stimuli.get(name, ())]
+        tested = self.dataset.pictures_of(self.test_stimuli(subject))
         return Enhancer(self.workspace, settings, tested, looks_from(self.dataset.feature_file))
 
 
@@ -114,13 +168,9 @@ def add_project(
     dataset = open_dataset(path)
     for name in dataset.subject_names:
         dataset.subject(name)  # a data set that cannot be read is not added
-    outside = dataset.reconstructions and pair_folder(
-        dataset.reconstructions, dataset.stimuli or _tested(dataset)
-    )
     portable = workspace.portable(dataset.root)
     with _lock(workspace):
         project = next((p for p in list_projects(workspace) if p.record.path == portable), None)
-        is_new = project is None
         if project is None:
             chosen = settings or _first_settings(workspace, dataset)
             record = Record(
@@ -129,17 +179,14 @@ def add_project(
             file = _unused_file(workspace, dataset.name)
             write_whole(file, record.model_dump_json(indent=1).encode())
             project = Project(workspace, file.stem)
-    if outside:
-        setting = project.add_reconstructions(outside.pictures)
-        if is_new:
-            project.use(project.record.settings.but(reconstruction=setting))
+    project.follow_own_reconstructions()
     return project
 
 
-def _tested(dataset: Dataset) -> set[str]:
-    return {
-        name for subject in dataset.subject_names for name in dataset.subject(subject).test_stimuli
-    }
+def _revise(record: Record, change: Callable[[Settings], Settings]) -> None:
+    record.settings = change(record.settings)
+    for run in record.runs:
+        run.settings = change(run.settings)
 
 
 def _first_settings(workspace: Workspace, dataset: Dataset) -> Settings:

@@ -64,7 +64,7 @@ def reproduce_paper(
     _cut_collage(folder / COLLAGE.name, open_dataset(folder).subject(_SUBJECT).test_stimuli, folder)
     project = add_project(workspace, folder)
     imported = project.add_reconstructions(
-        pair_folder(folder / _BELIY, project.test_stimuli(_SUBJECT)).pictures
+        pair_folder(folder / _BELIY, project.test_stimuli(_SUBJECT)).pictures, _SUBJECT
     )
     usual = Settings(reconstruction=imported, enhancement=enhancement or EnhancementSettings())
     as_published = [

@@ -48,6 +48,8 @@ def import_reconstructions(pictures: PictureSet, store: Store) -> str:
         "simulated": pictures.simulated,
     }
     recipe = {**info, "files": {name: file_digest(file) for name, file in pictures.files.items()}}
+    if result := store.find(_KIND, recipe):
+        return result.key
     copies = {
         name: read_picture(file, min(shorter_side(file), MAX_SIDE))
         for name, file in pictures.files.items()
@@ -85,7 +87,7 @@ def _computed(result: Result, dataset: Dataset, subject: Subject) -> PictureSet:
     method = result.info["name"]
     origin = [
         f"{method} reconstruction for {subject.name} of {dataset.name}",
-        *subject.overlap_note(),
+        *subject.overlap_caveats(),
     ]
     return PictureSet(method, _files(result), sentences(origin), dataset.simulated)
 

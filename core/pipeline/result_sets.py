@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from voxelsight.core.errors import VoxelsightError
@@ -41,9 +42,9 @@ class ResultSet:
 
 
 def analyses_run(project: Project, subject: str | None) -> list[Analysis]:
-    """The current settings first, then the others that were run, and the controls last."""
+    """The settings in the order they were run, the current ones included; controls last."""
     run = [run.settings for run in project.record.runs if run.subject == subject]
-    ordered = sorted(dict.fromkeys([project.record.settings, *run]), key=lambda s: bool(s.control))
+    ordered = sorted(dict.fromkeys([*run, project.record.settings]), key=lambda s: bool(s.control))
     return [Analysis(project, subject, settings) for settings in ordered]
 
 
@@ -101,12 +102,18 @@ def _traits(analysis: Analysis) -> dict[str, Any]:
         "blend": enhancement.blend,
         "generator": enhancement.generator,
         "fidelity": f"fidelity {enhancement.fidelity:g}" if enhancement.blend == "layout" else None,
+        "exemplars": Path(enhancement.exemplars or "").name * (enhancement.generator == "exemplar"),
+        "truncation": f"truncation {enhancement.truncation:g}"
+        * (enhancement.generator == "biggan"),
+        "style": enhancement.style_network * (enhancement.blend == "paper"),
+        "side": f"{enhancement.side} px" if enhancement.side else "usual size",
         "seed": f"seed {enhancement.seed}",
     }
     if analysis.settings.categories == "decoded":
         traits |= {
             "method": decoding.method,
             "preset": f"{decoding.preset} decoding",
+            "network": decoding.network or "usual features",
             "rois": "+".join(decoding.rois) or "all voxels",
             "layers": "+".join(decoding.layers) or "usual layers",
             "averaged": f"{decoding.n_averaged or 'all'} trials",
@@ -119,15 +126,10 @@ def _tell_apart(analyses: Sequence[Analysis]) -> list[str]:
     names = []
     for analysis, own in zip(analyses, traits, strict=True):
         settings = analysis.settings
-        peers = [
-            t
-            for a, t in zip(analyses, traits, strict=True)
-            if a.settings.control == settings.control
-        ]
         parts = [
             value
             for trait, value in own.items()
-            if value and any(peer.get(trait) not in (None, value) for peer in peers)
+            if value and any(peer.get(trait) not in (None, "", value) for peer in traits)
         ]
         if settings.control is None and settings.categories == "true":
             parts.append("true category")

@@ -42,10 +42,6 @@ class Settings(BaseModel):
     def but(self, **changes: Any) -> "Settings":
         return Settings(**{**self.model_dump(), **changes})
 
-    def controls(self) -> list["Settings"]:
-        """The controls for these settings, less any that would merely repeat them."""
-        return [self.but(control=control) for control in CONTROLS if control != self.categories]
-
 
 class Sweep(BaseModel):
     """Decodings of every subject, ROI, layer and method. The ROI ``""`` means all voxels."""

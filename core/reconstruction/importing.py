@@ -33,7 +33,8 @@ def pair_folder(folder: Path, stimuli: Iterable[str]) -> Pairing:
     where unfinished snapshots lie, are not searched.
     """
     found = read_picture_set(folder)
-    names = {name.casefold(): name for name in stimuli}
+    exact = set(stimuli)
+    names = {name.casefold(): name for name in sorted(exact)}
     stems = {file: stem.casefold() for stem, file in found.files.items()}
     prefixes = Counter(prefix for stem in stems.values() for prefix in _prefixes(stem, names))
     prefix = min(prefixes, key=lambda prefix: (-prefixes[prefix], len(prefix)), default="")
@@ -41,6 +42,7 @@ def pair_folder(folder: Path, stimuli: Iterable[str]) -> Pairing:
     unmatched = []
     for file, stem in stems.items():
         name = names.get(stem.removeprefix(prefix)) if stem.startswith(prefix) else None
+        name = file.stem[len(prefix) :] if name and file.stem[len(prefix) :] in exact else name
         if name is None:
             unmatched.append(file.name)
         elif files.setdefault(name, file) != file:
@@ -53,7 +55,7 @@ def pair_folder(folder: Path, stimuli: Iterable[str]) -> Pairing:
             f"({listing(list(names.values()), 3)}). Name each file <stimulus>.png."
         )
     paired = PictureSet(found.name, dict(sorted(files.items())), found.origin, found.simulated)
-    return Pairing(paired, unmatched, sorted(set(names.values()) - files.keys()))
+    return Pairing(paired, unmatched, sorted(exact - files.keys()))
 
 
 def _prefixes(stem: str, names: Mapping[str, str]) -> list[str]:

@@ -127,6 +127,10 @@ class Scoreboard:
             table = self.per_stimulus[one.name].reset_index()
             table.insert(0, "set", one.name)
             table["decoded_correctly"] = table["stimulus"].map(one.decoded_correctly())
+            made = one.analysis.enhancements if one.baseline else {}
+            table["category_shown"] = table["stimulus"].map(
+                {n: e.match.category for n, e in made.items()}
+            )
             parts.append(table.assign(side=self.side, origin=one.pictures.origin))
         return pd.concat(parts).assign(simulated=self.simulated)
 

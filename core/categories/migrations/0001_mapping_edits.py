@@ -1,4 +1,4 @@
-"""The log of mapping edits."""
+"""The log of mapping edits, and of stimuli shown while editing."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -19,4 +19,9 @@ def upgrade() -> None:
         sa.Column("saw_stimulus", sa.Boolean, nullable=False),
         sa.Column("undone", sa.Boolean, nullable=False),
         sa.Column("made", sa.DateTime, nullable=False),
+    )
+    op.create_table(
+        "reveals",
+        sa.Column("scope", sa.String, primary_key=True),
+        sa.Column("category", sa.String, primary_key=True),
     )
