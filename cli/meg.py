@@ -1,0 +1,2 @@
+def meg() -> None:
+    pass

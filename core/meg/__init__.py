@@ -1,0 +1,1 @@
+"""Decoding MEG and EEG epochs, within and across subjects."""
