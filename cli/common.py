@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from voxelsight.core.parallel import SCHEDULER_VARIABLE
 from voxelsight.core.progress import Progress
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object and no more.")]
@@ -17,6 +18,14 @@ WorkspaceOption = Annotated[
     typer.Option(
         "--workspace",
         help="Folder for results. Default: $VOXELSIGHT_WORKSPACE, or your data folder.",
+    ),
+]
+SchedulerOption = Annotated[
+    str | None,
+    typer.Option(
+        "--scheduler",
+        envvar=SCHEDULER_VARIABLE,
+        help="Run on the Dask cluster at this address, such as tcp://10.0.0.1:8786.",
     ),
 ]
 

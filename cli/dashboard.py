@@ -6,7 +6,14 @@ from typing import Annotated
 
 import typer
 
-from voxelsight.cli.common import JsonOption, WorkspaceOption, progress_line, report
+from voxelsight.cli.common import (
+    JsonOption,
+    SchedulerOption,
+    WorkspaceOption,
+    progress_line,
+    report,
+)
+from voxelsight.core.parallel import SCHEDULER_VARIABLE
 
 
 def serve(
@@ -17,6 +24,7 @@ def serve(
         str, typer.Option(help="Beyond loopback, set $VOXELSIGHT_PASSWORD.")
     ] = "127.0.0.1",
     browser: Annotated[bool, typer.Option(help="Open a browser window.")] = True,
+    scheduler: SchedulerOption = None,
     workspace: WorkspaceOption = None,
 ) -> None:
     """Open the dashboard."""
@@ -27,6 +35,7 @@ def serve(
 
     check_binding(host)
     os.environ[WORKSPACE_VARIABLE] = str(Workspace(workspace).root)
+    os.environ[SCHEDULER_VARIABLE] = scheduler or ""
     options = [f"--server.address={host}"]
     if not is_loopback(host):
         options.append("--server.allowedHosts=*")

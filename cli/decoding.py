@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from voxelsight.cli.common import JsonOption, WorkspaceOption, progress_line, report, table
+from voxelsight.cli.common import (
+    JsonOption,
+    SchedulerOption,
+    WorkspaceOption,
+    progress_line,
+    report,
+    table,
+)
 
 if TYPE_CHECKING:
     from voxelsight.core.decoding import Decoding
@@ -163,6 +170,7 @@ def sweep(
     imagined: Imagined = False,
     seed: Seed = 0,
     out: Annotated[Path | None, typer.Option(help="Write the table as CSV.")] = None,
+    scheduler: SchedulerOption = None,
     workspace: WorkspaceOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -188,7 +196,7 @@ def sweep(
             methods=tuple(methods or [str(base.resolved().method)]),
             base=base,
         )
-        found = Decodings(dataset, store).run_sweep(cells, progress)
+        found = Decodings(dataset, store).run_sweep(cells, progress, scheduler)
     if out:
         write_whole(out, to_csv(found))
     shown = found[["subject", "roi", "layer", "method", "2way", "2way_low", "2way_high"]]

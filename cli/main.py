@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from voxelsight.cli import dashboard, decoding, pictures, study
+from voxelsight.cli import classify, dashboard, decoding, meg, pictures, study
 from voxelsight.cli.common import say
 from voxelsight.core.threads import COOPERATIVE_THREADS
 
@@ -26,6 +26,8 @@ app.command()(pictures.reconstruct)
 app.command()(pictures.enhance)
 app.command()(pictures.evaluate)
 app.command("report")(pictures.write_report)
+app.command()(classify.classify)
+app.command()(meg.meg)
 app.add_typer(study.app, name="study")
 app.command()(study.collect)
 

@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from voxelsight.cli.common import JsonOption, WorkspaceOption, progress_line, report, say, table
+from voxelsight.cli.common import (
+    JsonOption,
+    SchedulerOption,
+    WorkspaceOption,
+    progress_line,
+    report,
+    say,
+    table,
+)
 
 if TYPE_CHECKING:
     from voxelsight.core.enhancement import EnhancementSettings
@@ -33,23 +41,48 @@ def reconstruct(
     path: Annotated[Path, typer.Argument(help="A data set with stimulus pictures.")],
     out: OutFolder,
     subject: OneSubject = None,
-    method: Annotated[str, typer.Option(help="The reconstruction method.")] = "ridge",
+    method: Annotated[
+        str, typer.Option(help="ridge, inversion, end-to-end or self-supervised.")
+    ] = "ridge",
+    effort: Annotated[str, typer.Option(help="quick for a CPU, or full for a GPU.")] = "quick",
+    unlabelled: Annotated[
+        Path | None, typer.Option(help="self-supervised: a folder of further pictures.")
+    ] = None,
+    test_recordings: Annotated[
+        bool, typer.Option(help="self-supervised: also train on unlabelled test recordings.")
+    ] = False,
+    seed: int = 0,
     workspace: WorkspaceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Reconstruct each test stimulus from its voxels."""
-    from voxelsight.core.data import open_dataset
+    """Reconstruct each test stimulus from its voxels. An interrupted run resumes."""
+    from voxelsight.core.errors import InputError, check_option
     from voxelsight.core.picture_sets import check_destination
-    from voxelsight.core.pipeline.reconstructions import run_reconstruction
+    from voxelsight.core.pipeline import Analysis, add_project
+    from voxelsight.core.reconstruction import RECONSTRUCTORS, TrainingSettings
     from voxelsight.core.workspace import Workspace
 
-    dataset = open_dataset(path)
-    chosen = dataset.subject(dataset.choose_subjects([subject] if subject else None)[0])
-    check_destination(
-        out, chosen.test_stimuli, (f for files in dataset.stimuli.values() for f in files)
+    place = Workspace(workspace)
+    method = check_option("reconstruction method", method, RECONSTRUCTORS.names())
+    asked = TrainingSettings.model_validate(
+        {
+            "effort": effort.casefold(),
+            "seed": seed,
+            "unlabelled": place.portable(unlabelled) if unlabelled else None,
+            "test_recordings": test_recordings,
+        }
     )
+    if unused := asked.model_dump(
+        exclude_defaults=True, exclude={*RECONSTRUCTORS.get(method).options}
+    ):
+        raise InputError(f"{method} has no --{min(unused).replace('_', '-')}. Leave that out.")
+    project = add_project(place, path)
+    dataset = project.dataset
+    chosen = dataset.subject(dataset.choose_subjects([subject] if subject else None)[0])
+    check_destination(out, chosen.test_stimuli, dataset.pictures_of(list(dataset.stimuli)))
+    settings = project.record.settings.with_reconstruction(method, asked)
     with progress_line() as progress:
-        pictures = run_reconstruction(dataset, chosen, method, Workspace(workspace).store, progress)
+        pictures = Analysis(project, chosen.name, settings).reconstruct(progress)
     pictures.export(out)
     facts = {
         "subject": chosen.name,
@@ -93,6 +126,7 @@ def enhance(
         int | None, typer.Option(help="Pixels. Default: the input's, within 112 to 256.")
     ] = None,
     seed: int = 0,
+    scheduler: SchedulerOption = None,
     workspace: WorkspaceOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -119,7 +153,7 @@ def enhance(
                 " To do without, give --weights FILE or --exemplars FOLDER."
             )
             download(biggan.WEIGHTS, place.models, progress)
-        facts = work.run(progress)
+        facts = work.run(progress, scheduler)
     lines = [f"Wrote {len(facts['pictures'])} pictures to {out}.", facts["origin"]]
     report(as_json, facts, [*lines, *(f"Note: {note}" for note in facts["notes"])])
 

@@ -8,9 +8,12 @@ from voxelsight.core.decoding import DecodingSettings
 from voxelsight.core.downloads import download
 from voxelsight.core.enhancement import biggan
 from voxelsight.core.evaluation.network_metrics import network_scores
+from voxelsight.core.meg import tasks as meg_tasks
+from voxelsight.core.mvpa import tasks as mvpa_tasks
+from voxelsight.core.parallel import configured_scheduler
 from voxelsight.core.pipeline import Analysis, Project, Settings, Sweep, public_data
 from voxelsight.core.pipeline.result_sets import analyses_run, result_sets
-from voxelsight.core.progress import Progress, steps
+from voxelsight.core.progress import Progress, span, steps
 from voxelsight.core.report.tables import Scoreboard
 from voxelsight.core.workspace import Workspace
 from voxelsight.core.workspace.jobs import Jobs
@@ -22,7 +25,9 @@ def demo(workspace: Workspace, progress: Progress) -> Project:
     from voxelsight.core.pipeline.result_sets import comparison_of
     from voxelsight.studies import create_paper_studies
 
-    project = make_demo(workspace, progress)
+    project = make_demo(workspace, span(progress, 0, 0.9))
+    mvpa_tasks.make_demo(workspace, span(progress, 0.9, 0.95))
+    meg_tasks.make_demo(workspace, span(progress, 0.95, 1))
     comparison = comparison_of(result_sets([Analysis(project, project.dataset.subject_names[0])]))
     if comparison:
         create_paper_studies(workspace, comparison, "Demo")
@@ -42,11 +47,19 @@ def decode(
 
 
 def sweep(workspace: Workspace, progress: Progress, project: str, cells: dict[str, Any]) -> None:
-    Project(workspace, project).decodings.run_sweep(Sweep(**cells), progress)
+    Project(workspace, project).decodings.run_sweep(
+        Sweep(**cells), progress, configured_scheduler()
+    )
 
 
 def prepare(workspace: Workspace, progress: Progress, project: str, subject: str | None) -> None:
     Analysis(Project(workspace, project), subject).prepare(progress)
+
+
+def reconstruct(
+    workspace: Workspace, progress: Progress, project: str, subject: str, settings: dict[str, Any]
+) -> None:
+    Analysis(Project(workspace, project), subject, Settings(**settings)).reconstruct(progress)
 
 
 def enhance(
@@ -59,7 +72,7 @@ def enhance(
 ) -> None:
     opened = Project(workspace, project)
     for one, part in steps(settings, progress):
-        Analysis(opened, subject, Settings(**one)).run(stimuli, part)
+        Analysis(opened, subject, Settings(**one)).run(stimuli, part, configured_scheduler())
 
 
 def score(
@@ -94,12 +107,15 @@ TASKS: dict[str, Callable[..., object]] = {
     "decode": decode,
     "sweep": sweep,
     "prepare": prepare,
+    "reconstruct": reconstruct,
     "enhance": enhance,
     "score": score,
     "preview": preview,
     "fetch_biggan": fetch_biggan,
     "fetch_release": public_data.fetch_release,
     "reproduce_paper": public_data.reproduce_paper,
+    **mvpa_tasks.TASKS,
+    **meg_tasks.TASKS,
 }
 
 if __name__ == "__main__":

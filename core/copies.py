@@ -13,7 +13,7 @@ from voxelsight.core.workspace.store import Store
 
 _VERSION = 1
 _SIDE, _RIM = 56, 12
-_COPY_CORRELATION = 0.75
+_COPY_CORRELATION = 0.85
 
 
 def find_copies(files: Sequence[Path], originals: Sequence[Path], store: Store) -> list[Path]:

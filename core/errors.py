@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from pydantic import ValidationError
+from pydantic_core import ValidationError
 
 
 class VoxelsightError(Exception):

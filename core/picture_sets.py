@@ -100,17 +100,31 @@ def check_destination(folder: Path, names: Iterable[str], inputs: Iterable[Path]
 
 def read_picture_set(folder: Path, name: str = "") -> PictureSet:
     """Read a folder of ``<stimulus>.png`` files, with the origin that `export` gave them."""
+    files = loose_pictures(folder)
+    if wide := next(filter(is_wide, files.values()), None):
+        raise InputError(
+            f"{wide} may hold the stimulus beside its reconstruction. Crop each file to the "
+            "reconstruction alone, or import the folder on the Reconstruct page."
+        )
+    return described_set(folder, files, name)
+
+
+def loose_pictures(folder: Path) -> dict[str, Path]:
+    """The pictures of a folder by stem, without those in its subfolders."""
     found = find_pictures(folder)
     files = {stem: paths[0] for stem, paths in found.items() if paths[0].parent == folder}
     if not files:
         raise InputError(f"{folder} holds no pictures. Give a folder of <stimulus>.png files.")
-    for file in files.values():
-        width, height = picture_size(file)
-        if width >= _SIDE_BY_SIDE * height:
-            raise InputError(
-                f"{file} is {width} x {height} pixels and may hold the stimulus beside its "
-                "reconstruction. Crop each file to the reconstruction alone."
-            )
+    return files
+
+
+def is_wide(file: Path) -> bool:
+    """Whether there is room in it for two pictures side by side."""
+    width, height = picture_size(file)
+    return width >= _SIDE_BY_SIDE * height
+
+
+def described_set(folder: Path, files: Mapping[str, Path], name: str = "") -> PictureSet:
     records = [read_provenance(file) for file in files.values()]
     origins = dict.fromkeys(r.get("origin", f"pictures in {folder.name}") for r in records)
     simulated = any(record.get("simulated") for record in records)

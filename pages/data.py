@@ -8,8 +8,7 @@ import streamlit as st
 from voxelsight.core.data import public
 from voxelsight.core.data.summary import describe
 from voxelsight.core.downloads import RemoteFile
-from voxelsight.core.pipeline import Analysis, Project, add_project, public_data
-from voxelsight.core.reconstruction import pair_folder
+from voxelsight.core.pipeline import Project, add_project, public_data
 from voxelsight.pages import context, jobs, look
 
 _LAYOUTS = """
@@ -26,7 +25,6 @@ stimuli/<name>.png         or a folder of pictures shown as one block
 
 **Reconstructions alone:** `stimuli/`, `reconstructions/` and `categories.csv`.
 """
-_N_PREVIEWED = 7
 
 
 def render() -> None:
@@ -45,8 +43,7 @@ def render() -> None:
     project, current = context.project(), context.analysis()
     if project and current:
         _describe(project)
-        with st.expander("Import outside reconstructions"), look.errors_shown():
-            _import(current)
+        look.link_to("reconstruct", "Reconstruct its pictures, or import reconstructions")
     elif project:
         _relocate(project)
 
@@ -146,33 +143,6 @@ def _describe(project: Project) -> None:
     ]:
         with st.expander("All missing stimuli"):
             st.dataframe(pd.DataFrame(lacking), hide_index=True)
-
-
-def _import(current: Analysis) -> None:
-    folder = look.path_input("Folder of pictures named after their stimuli")
-    if folder is None:
-        return
-    project = current.project
-    pairing = pair_folder(folder, current.stimuli)
-    files, stimuli = pairing.pictures.files, project.dataset.stimuli
-    shown = [name for name in files if name in stimuli][:_N_PREVIEWED]
-    rows: look.PictureRows = {
-        "Stimulus": [stimuli[n] for n in shown],
-        "Imported": [(files[n],) for n in shown],
-    }
-    look.picture_rows(rows if shown else {}, _N_PREVIEWED)
-    pairs = pd.DataFrame({"Stimulus": list(files), "File": [file.name for file in files.values()]})
-    st.dataframe(pairs, hide_index=True, height=180)
-    look.show_notes(pairing.notes())
-    whose = f" as {current.subject}'s" if current.subject else ""
-    if st.button(look.plain(f"Import and use these {len(files)} pictures{whose}"), type="primary"):
-        project.use(
-            current.settings.but(
-                reconstruction=project.add_reconstructions(pairing.pictures, current.subject)
-            )
-        )
-        st.success("Imported. They are now the reconstructions that get enhanced.")
-        look.link_to("enhance", "Enhance them")
 
 
 def _relocate(project: Project) -> None:

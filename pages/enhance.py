@@ -21,7 +21,7 @@ def render() -> None:
     if current.subject is None and not current.project.record.imports:
         look.empty_state(
             "This data set has neither recordings nor reconstructions.",
-            "data",
+            "reconstruct",
             "Import reconstructions",
         )
         return

@@ -7,7 +7,7 @@ import streamlit as st
 from voxelsight.core.enhancement import BLENDS, GENERATORS, biggan
 from voxelsight.core.errors import EXPECTED_ERRORS, MissingWeightsError, explain, listing
 from voxelsight.core.pipeline import Analysis
-from voxelsight.core.reconstruction import RECONSTRUCTORS
+from voxelsight.core.pipeline.result_sets import analyses_run
 from voxelsight.pages import jobs, look
 
 _NAMES = {
@@ -26,14 +26,18 @@ def render(current: Analysis) -> None:
 
 def _form(current: Analysis) -> None:
     project, old, own = current.project, current.settings, current.settings.enhancement
-    sources = {key: f"Imported: {known.name}" for key, known in project.record.imports.items()}
+    run = analyses_run(project, current.subject)
+    sources = {
+        old.from_source(a.settings): a.reconstructions.name for a in run if a.reconstructions
+    }
+    sources.setdefault(old, current.training.label if current.training else "Another subject's")
     categories = {"true": "True categories (a control)"}
     if current.subject:
-        sources = {name: name for name in RECONSTRUCTORS.names()} | sources
+        sources.setdefault(old.with_reconstruction("ridge"), "ridge")
         categories = {"decoded": "Decoded from the voxels"} | categories
     with st.form(f"enhancement_{project.id}_{hash(old)}", border=False):
         inputs, generator, blend = st.columns(3, gap="medium")
-        reconstruction = look.choice(inputs, "Reconstruction", sources, old.reconstruction)
+        chosen = look.choice(inputs, "Reconstruction", sources, old)
         category_source = look.choice(inputs, "Categories", categories, old.categories)
         changes: dict[str, Any] = {
             "seed": inputs.number_input("Seed", 0, value=own.seed),
@@ -58,13 +62,7 @@ def _form(current: Analysis) -> None:
             changes["weights"] = _place(current, "BigGAN file or folder", own.weights)
             changes["truncation"] = st.slider("BigGAN truncation", 0.02, 1.0, own.truncation, 0.02)
         if st.form_submit_button("Apply"):
-            project.use(
-                old.but(
-                    reconstruction=reconstruction,
-                    categories=category_source,
-                    enhancement=own.but(**changes),
-                )
-            )
+            project.use(chosen.but(categories=category_source, enhancement=own.but(**changes)))
             st.rerun()
 
 

@@ -81,8 +81,8 @@ def _stages(current: Analysis) -> list[Stage]:
             "Reconstruct",
             pictures is not None,
             f"{len(pictures.files)} pictures" if pictures else "Not run",
-            "enhance",
-            "Reconstruct and enhance the pictures",
+            "reconstruct",
+            "Reconstruct the pictures",
         ),
         Stage(
             "Enhance",

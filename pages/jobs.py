@@ -36,8 +36,12 @@ def start_enhancing(
     )
 
 
-def is_running(task: str) -> bool:
-    return any(job.is_active and job.task == task for job in Jobs(Workspace()).all())
+def is_running(task: str, **arguments: Any) -> bool:
+    """Whether a job of this task, with at least these arguments, is under way."""
+    return any(
+        job.is_active and job.task == task and arguments.items() <= job.arguments.items()
+        for job in Jobs(Workspace()).all()
+    )
 
 
 def show_panel() -> None:

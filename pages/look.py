@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import plotly.graph_objects as go
 import streamlit as st
@@ -27,6 +27,7 @@ from voxelsight.core.report.style import (
 
 __all__ = ["ACCENT", "COLOURS", "MUTED", "WARM", "chart_text"]
 
+View = TypeVar("View")
 PictureRows = Mapping[str, Sequence[tuple[Path, ...]]]
 
 
@@ -101,6 +102,15 @@ def picture_rows(rows: PictureRows, across: int) -> None:
         for column, files in zip(columns, blocks, strict=False):
             with column:
                 show_picture(files)
+
+
+def choose_view(views: Mapping[str, View], key: str) -> View:
+    """A row of buttons, of which the first starts pressed. Only the chosen view is drawn."""
+    first = next(iter(views))
+    name = st.segmented_control(
+        "View", list(views), default=first, required=True, key=key, label_visibility="collapsed"
+    )
+    return views[name or first]
 
 
 def show_notes(notes: Iterable[str]) -> None:

@@ -14,11 +14,15 @@ _PAGES = {
     "data": ("Data", "folder_open"),
     "subjects": ("Subjects and ROIs", "neurology"),
     "decoding": ("Decoding", "insights"),
+    "reconstruct": ("Reconstruct", "blur_on"),
     "enhance": ("Decode and enhance", "auto_fix_high"),
     "mapping": ("Mapping", "account_tree"),
     "results": ("Results", "bar_chart"),
     "studies": ("Studies", "groups"),
+    "classification": ("Classification", "category"),
+    "meg": ("MEG and EEG", "ssid_chart"),
 }
+_WITH_OWN_DATA = ("classification", "meg")
 _STYLE = "<style>[data-testid=stMainBlockContainer] {padding-inline: 3rem}</style>"
 
 
@@ -49,8 +53,9 @@ def _render(name: str) -> None:
     with look.errors_shown():
         with st.container():
             jobs.show_panel()
-            with look.errors_shown():
-                context.select()
-            if st.session_state["simulated"] and name != "studies":  # a study labels itself
-                look.simulated_badge()
+            if name not in _WITH_OWN_DATA:
+                with look.errors_shown():
+                    context.select()
+                if st.session_state["simulated"] and name != "studies":  # a study labels itself
+                    look.simulated_badge()
         import_module(f"voxelsight.pages.{name}").render()

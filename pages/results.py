@@ -1,5 +1,7 @@
 """Result sets side by side: pictures, scores, controls and exports."""
 
+from collections.abc import Callable
+
 import pandas as pd
 import streamlit as st
 
@@ -38,22 +40,14 @@ def render() -> None:
         return
     board = Scoreboard([one for one in available if one.name in chosen])
     _headline(board)
-    views = {
-        "Gallery": _gallery,
+    views: dict[str, Callable[[Scoreboard], None]] = {
+        "Gallery": gallery,
         "Scores": _scores,
         "Identification": _identification,
         "Network metrics": _networks,
         "Export": _export,
     }
-    view = st.segmented_control(
-        "View",
-        list(views),
-        default="Gallery",
-        required=True,
-        key="results_view",
-        label_visibility="collapsed",
-    )
-    views[view or "Gallery"](board)
+    look.choose_view(views, "results_view")(board)
     with st.expander("What made each set"):
         look.show_notes(f"{one.name}: {one.pictures.origin}" for one in board.sets)
 
@@ -110,7 +104,7 @@ def _headline(board: Scoreboard) -> None:
     st.caption(look.plain(f"{featured.name}{against}; {extent}. {featured.pictures.origin}"))
 
 
-def _gallery(board: Scoreboard) -> None:
+def gallery(board: Scoreboard, file_name: str = "figure.png") -> None:
     pictures = st.container()
     start = _ACROSS * (st.pagination(-(-len(board.stimuli) // _ACROSS)) - 1)
     names = board.stimuli[start : start + _ACROSS]
@@ -125,7 +119,7 @@ def _gallery(board: Scoreboard) -> None:
     look.offer_download(
         "These pictures as a figure (PNG)",
         lambda: encode_png(figures.plate(board, names)),
-        "figure.png",
+        file_name,
     )
 
 

@@ -24,7 +24,6 @@ from voxelsight.core.enhancement.lbfgs import minimise
 from voxelsight.core.errors import ComputationError, InputError, MissingWeightsError
 from voxelsight.core.networks import from_batch, load_network, to_batch
 from voxelsight.core.pictures import read_picture, resize, square
-from voxelsight.core.progress import silent
 from voxelsight.core.workspace import Workspace
 
 CAT, DOG = "n02121620", "n02084071"
@@ -145,7 +144,7 @@ def test_the_layout_blend_chooses_by_layout_and_by_decoded_features(tmp_path, wo
 
     def chosen(reconstruction, feature_fit=None):
         request = Request(reconstruction, classes, 0, feature_fit)
-        return LayoutBlend().enhance([request], generator, silent)[0].wnid
+        return LayoutBlend().enhance([request], generator)[0].wnid
 
     grey = np.full_like(cat, 128)
     assert (chosen(blurred(cup)), chosen(grey)) == (DOG, CAT)
@@ -239,5 +238,5 @@ def test_batches_as_on_an_accelerator_give_the_same_pictures(tmp_path, monkeypat
 
 
 def test_unlike_things_with_one_outline_are_not_copies(shared_data, workspace):
-    stimuli = sorted((shared_data / "objects" / "stimuli").glob("[gp]*/*.jpg"))
+    stimuli = sorted((shared_data / "objects" / "stimuli").glob("*/*.jpg"))
     assert open_exemplars(shared_data / "exemplars", workspace, stimuli).left_out == ()

@@ -7,7 +7,6 @@ from voxelsight.core import pictures
 from voxelsight.core.errors import InputError
 from voxelsight.core.picture_sets import PictureSet, check_destination, read_picture_set
 from voxelsight.core.pictures import find_pictures, read_picture
-from voxelsight.core.reconstruction import pair_folder
 
 
 @pytest.mark.parametrize(
@@ -51,25 +50,6 @@ def test_two_pictures_of_one_name_are_refused(tmp_path, rng):
     save(tmp_path / "a.JPG", blobs(rng))
     with pytest.raises(InputError, match="two pictures named 'a'"):
         find_pictures(tmp_path)
-
-
-@pytest.mark.parametrize("prefix", ["", "recon_image-"])
-def test_import_pairs_by_name_and_lists_what_is_left(tmp_path, rng, prefix):
-    for name in ("N01_1.tiff", "n01_11.png", "swivel_chair.png"):
-        save(tmp_path / f"{prefix}{name}", blobs(rng))
-    for name in (f"snapshots/{prefix}chair.png", f"._{prefix}chair.png"):
-        save(tmp_path / name, blobs(rng))
-    pairing = pair_folder(tmp_path, ["n01_1", "n01_11", "chair"])
-    paired = {name: file.name for name, file in pairing.pictures.files.items()}
-    assert paired == {"n01_1": f"{prefix}N01_1.tiff", "n01_11": f"{prefix}n01_11.png"}
-    assert pairing.unmatched_files == [f"{prefix}swivel_chair.png"]
-    assert pairing.missing_stimuli == ["chair"]
-
-
-def test_a_stimulus_beside_its_reconstruction_never_reaches_a_score(tmp_path, rng):
-    save(tmp_path / "a.png", np.hstack([blobs(rng), blobs(rng)]))
-    with pytest.raises(InputError, match="stimulus beside its reconstruction"):
-        pair_folder(tmp_path, ["a"])
 
 
 def test_exports_carry_their_origin_and_never_replace_other_pictures(tmp_path, rng):

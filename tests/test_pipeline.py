@@ -25,7 +25,7 @@ from voxelsight.core.pictures import read_mean_picture, read_picture
 from voxelsight.core.pipeline import Analysis, Project, Settings, add_project, list_projects
 from voxelsight.core.pipeline.result_sets import analyses_run, comparison_of, result_sets
 from voxelsight.core.reconstruction import reconstruct_subject
-from voxelsight.core.reconstruction.ridge import RidgeReconstructor
+from voxelsight.core.reconstruction.ridge import WideRidge
 from voxelsight.core.report.document import html_report
 from voxelsight.core.report.tables import Scoreboard
 from voxelsight.core.workspace import Workspace
@@ -57,7 +57,7 @@ def reopened(project):
 
 def test_ridge_reconstruction_equals_ridge_on_the_pixels(rng):
     responses, pictures = rng.standard_normal((30, 12)), rng.random((30, 6, 6, 3))
-    ours = RidgeReconstructor().fit(responses, pictures)
+    ours = WideRidge(responses, pictures)
     direct = FeatureDecoder("ridge", None, weight_voxels=True).fit(
         responses, pictures.reshape(30, -1)
     )
@@ -247,7 +247,7 @@ def test_one_subjects_imports_are_not_credited_to_another(project):
         reopened(project), "sub-2", Settings(reconstruction=setting, categories="true")
     )
     assert other.reconstructions is None
-    with pytest.raises(InputError, match="not sub-2's"):
+    with pytest.raises(InputError, match="were imported for sub-2"):
         other.prepare()
 
 

@@ -113,7 +113,7 @@ class FeatureDecoder(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: 
         return method
 
     def _fit_all_voxels(self, voxels: Floats, targets: Floats, method: str) -> Floats:
-        emphasis = _voxel_emphasis(voxels, targets) if self.weight_voxels else np.ones(1)
+        emphasis = voxel_emphasis(voxels, targets) if self.weight_voxels else np.ones(1)
         spectrum = Spectrum(voxels * emphasis)
         if method == "ridge":
             self.alpha_ = spectrum.best_penalty(targets) if self.alpha is None else self.alpha
@@ -139,6 +139,6 @@ class FeatureDecoder(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: 
         return penalties[int(np.nanargmin(errors))]
 
 
-def _voxel_emphasis(voxels: Floats, targets: Floats) -> Floats:
+def voxel_emphasis(voxels: Floats, targets: Floats) -> Floats:
     """The root of each voxel's cross-validated R² under an encoding model, plus a floor."""
     return np.asarray(np.sqrt(np.maximum(Spectrum(targets).explained(voxels) + 0.1, 0.01)))

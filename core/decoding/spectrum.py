@@ -57,6 +57,11 @@ class Spectrum:
         best = errors[errors.sum(axis=1).argmin()]
         return np.asarray(1 - np.divide(best, totals, out=np.ones_like(best), where=totals > 0))
 
+    def principal_axes(self) -> tuple[Floats, Floats]:
+        """Unit directions of shape (n_inputs, rank), and the inputs' variance along each."""
+        directions = self._inputs.T @ self._axes / np.sqrt(self._values)
+        return directions, self._values / len(self._inputs)
+
     def weights(self, targets: Floats, penalty: float) -> Floats:
         """Minimise ``|Y - XW|^2 + penalty |W|^2``. Returns shape (n_targets, n_inputs)."""
         shrunk = (self._axes.T @ targets) / (self._values + penalty)[:, None]

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from voxelsight.core.enhancement.interfaces import Enhanced, Generator, Request
-from voxelsight.core.progress import Progress
 from voxelsight.core.workspace.store import Recipe
 
 _N_DRAWS = 6
@@ -33,26 +32,23 @@ class LayoutBlend:
     def batch_size(self) -> int:
         return 1
 
-    def enhance(
-        self, requests: Sequence[Request], generator: Generator, progress: Progress
-    ) -> list[Enhanced]:
+    def enhance(self, requests: Sequence[Request], generator: Generator) -> list[Enhanced]:
         from voxelsight.core.enhancement.layout import recolour
 
-        chosen = [choose_candidate(request, generator, progress) for request in requests]
+        chosen = [choose_candidate(request, generator) for request in requests]
         return [
             replace(one, picture=recolour(one.generated, request.reconstruction, self.fidelity))
             for one, request in zip(chosen, requests, strict=True)
         ]
 
 
-def choose_candidate(request: Request, generator: Generator, progress: Progress) -> Enhanced:
+def choose_candidate(request: Request, generator: Generator) -> Enhanced:
     """Add up each candidate's fit of layout, its fit of features, and its class's log weight."""
     from voxelsight.core.enhancement.layout import best_framing
 
     total, side = sum(request.classes.values()), len(request.reconstruction)
     candidates, scores = [], []
     for wnid, weight in request.classes.items():
-        progress(0, "Drawing candidates")
         for drawn in generator.draw(wnid, request.seed, math.ceil(_N_DRAWS * weight / total), side):
             framed, fit = best_framing(drawn, request.reconstruction)
             candidates.append(Enhanced(framed, framed, wnid))
@@ -82,14 +78,12 @@ class PaperBlend:
 
         return 1 if best_device().type == "cpu" else _ACCELERATOR_BATCH
 
-    def enhance(
-        self, requests: Sequence[Request], generator: Generator, progress: Progress
-    ) -> list[Enhanced]:
+    def enhance(self, requests: Sequence[Request], generator: Generator) -> list[Enhanced]:
         from voxelsight.core.enhancement.style_transfer import transfer_style
 
-        drawn = NoBlend().enhance(requests, generator, progress)
+        drawn = NoBlend().enhance(requests, generator)
         styles = [request.reconstruction for request in requests]
-        pictures = transfer_style([one.generated for one in drawn], styles, self.network, progress)
+        pictures = transfer_style([one.generated for one in drawn], styles, self.network)
         return [replace(one, picture=picture) for one, picture in zip(drawn, pictures, strict=True)]
 
 
@@ -106,9 +100,7 @@ class NoBlend:
     def batch_size(self) -> int:
         return 1
 
-    def enhance(
-        self, requests: Sequence[Request], generator: Generator, progress: Progress
-    ) -> list[Enhanced]:
+    def enhance(self, requests: Sequence[Request], generator: Generator) -> list[Enhanced]:
         drawn = []
         for request in requests:
             wnid = next(iter(request.classes))

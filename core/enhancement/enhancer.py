@@ -4,6 +4,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from voxelsight.core.arrays import Floats, Picture
@@ -15,13 +16,17 @@ from voxelsight.core.enhancement.exemplars import ExemplarGenerator
 from voxelsight.core.enhancement.interfaces import (
     MIN_SIDE,
     USUAL_MAX_SIDE,
+    Blend,
+    Enhanced,
     EnhancementSettings,
+    Generator,
     Request,
 )
 from voxelsight.core.errors import InputError
 from voxelsight.core.files import file_digest
+from voxelsight.core.parallel import finished_parts
 from voxelsight.core.pictures import encode_png, read_picture, shorter_side
-from voxelsight.core.progress import Progress, renamed, silent, steps
+from voxelsight.core.progress import Progress, silent
 from voxelsight.core.workspace import Workspace
 from voxelsight.core.workspace.store import Recipe, Result
 
@@ -125,7 +130,9 @@ class Enhancer:
         result = self._store.find(_KIND, self.recipe(task))
         return self._with_match(task, result) if result else None
 
-    def run(self, tasks: Sequence[Task], progress: Progress = silent) -> list[Enhancement]:
+    def run(
+        self, tasks: Sequence[Task], progress: Progress = silent, scheduler: str | None = None
+    ) -> list[Enhancement]:
         """Enhance those that are not stored yet. Each batch is kept as soon as it is done."""
         recipes = [self.recipe(task) for task in tasks]
         by_side = defaultdict(list)
@@ -136,13 +143,10 @@ class Enhancer:
         batches = [
             same[at : at + size] for same in by_side.values() for at in range(0, len(same), size)
         ]
-        n_done = len(tasks) - sum(map(len, batches))
-        for batch, part in steps(batches, progress):
-            n_done += len(batch)
-            step = renamed(part, f"Enhancing {n_done} of {len(tasks)}")
-            step(0, "")
-            made = self.blend.enhance([_request(*pair) for pair in batch], self.generator, step)
-            for one, (_, recipe) in zip(made, batch, strict=True):
+        requests = [[_request(*pair) for pair in batch] for batch in batches]
+        work = partial(_enhance, self.blend, self.generator)
+        for number, made in finished_parts(work, requests, progress, "Enhancing", scheduler):
+            for one, (_, recipe) in zip(made, batches[number], strict=True):
                 files = {
                     "enhanced.png": encode_png(one.picture),
                     "generated.png": encode_png(one.generated),
@@ -170,6 +174,10 @@ class Enhancer:
     def _with_match(self, task: Task, result: Result) -> Enhancement:
         drawn = result.info["class"]
         return Enhancement(result, next(m for m, _ in self.matches(task) if m.wnid == drawn))
+
+
+def _enhance(blend: Blend, generator: Generator, requests: Sequence[Request]) -> list[Enhanced]:
+    return blend.enhance(requests, generator)
 
 
 def _request(task: Task, recipe: Recipe) -> Request:

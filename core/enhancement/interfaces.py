@@ -7,7 +7,6 @@ from typing import Any, Protocol
 from pydantic import BaseModel, ConfigDict, Field
 
 from voxelsight.core.arrays import Floats, Picture
-from voxelsight.core.progress import Progress
 from voxelsight.core.workspace.store import Recipe
 
 MIN_SIDE, USUAL_MAX_SIDE = 112, 256
@@ -113,6 +112,4 @@ class Blend(Protocol):
     def batch_size(self) -> int:
         """How many requests, all of one size, to pass to `enhance` at once."""
 
-    def enhance(
-        self, requests: Sequence[Request], generator: Generator, progress: Progress
-    ) -> list[Enhanced]: ...
+    def enhance(self, requests: Sequence[Request], generator: Generator) -> list[Enhanced]: ...

@@ -9,14 +9,11 @@ import torch
 from torch import Tensor
 
 from voxelsight.core.errors import ComputationError
-from voxelsight.core.progress import Progress, silent
 
 _MIN_CURVATURE = 1e-10
 
 
-def minimise(
-    losses_of: Callable[[Tensor], Tensor], start: Tensor, n_steps: int, progress: Progress = silent
-) -> Tensor:
+def minimise(losses_of: Callable[[Tensor], Tensor], start: Tensor, n_steps: int) -> Tensor:
     """Take whole quasi-Newton steps, and return the best point that each problem visits.
 
     ``start`` has shape (n_problems, n_parameters), and ``losses_of`` gives one loss a row.
@@ -34,7 +31,6 @@ def minimise(
             )
         best = torch.where(losses < lowest, point.detach(), best)
         lowest = torch.minimum(lowest, losses.detach())
-        progress((number + 1) / n_steps, "Optimising")
         if number + 1 == n_steps:
             break
         (gradient,) = torch.autograd.grad(losses.sum(), point)

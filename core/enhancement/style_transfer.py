@@ -20,7 +20,6 @@ from voxelsight.core.networks import (
     normalised,
     to_batch,
 )
-from voxelsight.core.progress import Progress, silent
 
 STYLE_WEIGHT = 10.0
 N_STEPS = 44
@@ -31,7 +30,7 @@ _CHROMA = 0.6
 
 
 def transfer_style(
-    contents: list[Picture], styles: list[Picture], network_name: str, progress: Progress = silent
+    contents: list[Picture], styles: list[Picture], network_name: str
 ) -> list[Picture]:
     """Minimise `style_loss` for each pair of pictures. All must be of one size."""
     content, style = to_batch(contents), to_batch(styles)
@@ -43,7 +42,6 @@ def transfer_style(
         lambda changes: loss(_changed(start, changes)) * start[0].numel(),
         unchanged,
         N_STEPS,
-        progress,
     )
     return from_batch(_changed(start, changes))
 

@@ -15,8 +15,8 @@ from voxelsight.core.features.sources import network_name
 from voxelsight.core.features.space import Features
 from voxelsight.core.picture_sets import PictureSet, sentences
 from voxelsight.core.pictures import encode_png
-from voxelsight.core.pipeline import reconstructions
 from voxelsight.core.pipeline.project import Project, Run
+from voxelsight.core.pipeline.reconstructions import Training, imported_reconstructions
 from voxelsight.core.pipeline.settings import CONTROLS, IMPORTED, Settings
 from voxelsight.core.progress import Progress, silent, span
 
@@ -62,7 +62,7 @@ class Analysis:
         method = self.settings.reconstruction
         if known := self.project.record.imports.get(method):
             key = method.removeprefix(IMPORTED)
-            pictures = reconstructions.imported_reconstructions(key, dataset, store)
+            pictures = imported_reconstructions(key, dataset, store)
             files = {name: pictures.files[name] for name in self.stimuli if name in pictures.files}
             if not files or known.subject not in (None, self.subject):
                 return None
@@ -71,10 +71,23 @@ class Analysis:
             )
             origin = sentences([pictures.origin, whose * bool(self.subject)])
             return replace(pictures, name=known.name, files=files, origin=origin)
-        if self.subject is None:
+        try:
+            return self.training.find() if self.training else None
+        except InputError:  # its method or its unlabelled pictures are gone; running it says so
             return None
-        return reconstructions.find_reconstructions(
-            dataset, self.project.subject(self.subject), method, store
+
+    @cached_property
+    def training(self) -> Training | None:
+        """The method that makes the reconstructions, unless they are imported."""
+        project, settings = self.project, self.settings
+        if self.subject is None or settings.reconstruction.startswith(IMPORTED):
+            return None
+        return Training(
+            project.workspace,
+            project.dataset,
+            project.subject(self.subject),
+            settings.reconstruction,
+            settings.training,
         )
 
     @property
@@ -193,23 +206,30 @@ class Analysis:
         project, settings = self.project, self.settings
         if self.subject and self.uses_decoding:
             project.decodings.run(self.subject, settings.decoding, span(progress, 0, 0.75))
-        if self.reconstructions is None and settings.reconstruction.startswith(IMPORTED):
-            raise InputError(
-                f"The imported reconstructions are not {self.subject}'s. Choose their subject, or "
-                "other reconstructions."
-            )
-        if self.subject and self.reconstructions is None:
-            reconstructions.run_reconstruction(
-                project.dataset,
-                project.subject(self.subject),
-                settings.reconstruction,
-                project.workspace.store,
-                span(progress, 0.75, 1),
-            )
+        self.reconstruct(span(progress, 0.75, 1))
         return Analysis(project, self.subject, settings)
 
-    def run(self, stimuli: Sequence[str] | None = None, progress: Progress = silent) -> "Analysis":
-        """Decode, reconstruct and enhance these stimuli, or all. Returns the new state."""
+    def reconstruct(self, progress: Progress = silent) -> PictureSet:
+        """Make the reconstructions unless they are stored, and list them among the results."""
+        pictures = self.training.run(progress) if self.training else self.reconstructions
+        if pictures is None:
+            raise InputError(
+                f"No such reconstructions were imported for {self.subject or 'this data set'}. "
+                "Choose their subject, or other reconstructions."
+            )
+        self._remember({})
+        return pictures
+
+    def run(
+        self,
+        stimuli: Sequence[str] | None = None,
+        progress: Progress = silent,
+        scheduler: str | None = None,
+    ) -> "Analysis":
+        """Decode, reconstruct and enhance these stimuli, or all. Returns the new state.
+
+        With a Dask scheduler's address, the enhancing is done on that cluster.
+        """
         project, settings, enhancer = self.project, self.settings, self.enhancer
         enhancer.check_ready()
         preparing = 0 if self.tasks else 0.4
@@ -221,7 +241,9 @@ class Analysis:
                 "imported pictures, and that seen trials are decoded rather than imagined ones."
             )
         wanted = [] if settings.control == "grey" else names
-        made = enhancer.run([tasks[name] for name in wanted], span(progress, preparing, 1))
+        made = enhancer.run(
+            [tasks[name] for name in wanted], span(progress, preparing, 1), scheduler
+        )
         self._remember({name: one.result.key for name, one in zip(wanted, made, strict=True)})
         return Analysis(project, self.subject, settings)
 

@@ -1,6 +1,7 @@
 """Decodings as stored results: looked up if they exist, and otherwise computed once."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import product
@@ -10,16 +11,18 @@ import pandas as pd
 
 from voxelsight.core.categories.wordnet import wordnet
 from voxelsight.core.copies import find_copies
-from voxelsight.core.data.dataset import Dataset
+from voxelsight.core.data.dataset import Dataset, Subject
 from voxelsight.core.decoding import Decoding, DecodingSettings
-from voxelsight.core.features.sources import feature_source, network_name
+from voxelsight.core.features.sources import FeatureBank, feature_source, network_name
+from voxelsight.core.parallel import finished_parts
 from voxelsight.core.pipeline.settings import Sweep
-from voxelsight.core.progress import Progress, renamed, silent, span, steps
+from voxelsight.core.progress import Progress, silent, span, steps
 from voxelsight.core.workspace.store import Recipe, Result, Store
 
 _KIND = "decoding"
 _VERSION = 1
 ALL_VOXELS = "all voxels"
+_Cell = tuple[str, DecodingSettings]
 
 
 class Decodings:
@@ -37,14 +40,35 @@ class Decodings:
     def run(
         self, subject: str, settings: DecodingSettings, progress: Progress = silent
     ) -> Decoding:
-        return _as_decoding(self._run(subject, settings, False, progress))
+        if decoding := self.find(subject, settings):
+            return decoding
+        from voxelsight.core.decoding.experiment import decode_subject
 
-    def run_sweep(self, sweep: Sweep, progress: Progress = silent) -> pd.DataFrame:
+        bank = self._bank([(subject, settings)], span(progress, 0, 0.6))
+        bank = replace(bank, caveats=self._copied_candidates(subject, settings))
+        made = decode_subject(self._subject(subject), bank, settings, False, span(progress, 0.6, 1))
+        return _as_decoding(self._save(self._recipe(subject, settings, False), made))
+
+    def run_sweep(
+        self, sweep: Sweep, progress: Progress = silent, scheduler: str | None = None
+    ) -> pd.DataFrame:
         """Decode every cell that is not stored yet; a stopped sweep goes on where it was."""
-        cells = list(self._cells(sweep))
-        for number, ((cell, settings), part) in enumerate(steps(cells, progress), 1):
-            step = f"{number} of {len(cells)}: {', '.join(cell.values())}"
-            self._run(cell["subject"], settings, True, renamed(part, step))
+        missing = defaultdict(list)
+        for cell, settings in self._cells(sweep):
+            if not self._store.find(_KIND, self._recipe(cell["subject"], settings, True)):
+                missing[cell["layer"]].append((cell["subject"], settings))
+        for (layer, cells), part in steps(list(missing.items()), progress):
+            bank = self._bank(cells, span(part, 0, 0.1))
+            inputs = {
+                name: (
+                    self._subject(name),
+                    replace(bank, caveats=self._copied_candidates(name, sweep.base)),
+                )
+                for name in dict(cells)
+            }
+            work, rest = partial(_score_cell, inputs), span(part, 0.1, 1)
+            for number, made in finished_parts(work, cells, rest, f"Decoding {layer}", scheduler):
+                self._save(self._recipe(*cells[number], True), made)
         return self.sweep_table(sweep)
 
     def sweep_table(self, sweep: Sweep) -> pd.DataFrame:
@@ -106,23 +130,22 @@ class Decodings:
             n_copies
         )
 
-    def _run(
-        self, subject: str, settings: DecodingSettings, scores_only: bool, progress: Progress
-    ) -> Result:
-        recipe = self._recipe(subject, settings, scores_only)
-        if result := self._store.find(_KIND, recipe):
-            return result
-        from voxelsight.core.decoding.experiment import decode_subject
-
-        settings.choose_voxels(self._subject(subject))  # refuse a wrong ROI before any long work
+    def _bank(self, cells: Sequence[_Cell], progress: Progress) -> FeatureBank:
+        """The features that these cells share."""
+        for subject, settings in cells:  # refuse a wrong ROI before any long work
+            settings.choose_voxels(self._subject(subject))
         source = self._source(settings.network)
-        layers = settings.choose_layers(source.layers(span(progress, 0, 0.4)))
-        bank = source.load(layers, span(progress, 0.4, 0.6))
-        bank = replace(bank, caveats=self._copied_candidates(subject, settings))
-        made = decode_subject(
-            self._subject(subject), bank, settings, scores_only, span(progress, 0.6, 1)
-        )
+        layers = settings.choose_layers(source.layers(span(progress, 0, 0.7)))
+        return source.load(layers, span(progress, 0.7, 1))
+
+    def _save(self, recipe: Recipe, made: Decoding) -> Result:
         return self._store.save(_KIND, recipe, {**made.info, "scores": made.scores()}, made.arrays)
+
+
+def _score_cell(inputs: Mapping[str, tuple[Subject, FeatureBank]], cell: _Cell) -> Decoding:
+    from voxelsight.core.decoding.experiment import decode_subject
+
+    return decode_subject(*inputs[cell[0]], cell[1], True, silent)
 
 
 def _as_decoding(result: Result) -> Decoding:

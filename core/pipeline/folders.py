@@ -1,6 +1,6 @@
 """Enhancing and scoring plain folders of pictures, outside any project."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from voxelsight.core.evaluation.scores import score_pictures
 from voxelsight.core.picture_sets import PictureSet, check_destination, sentences
 from voxelsight.core.pictures import find_pictures
 from voxelsight.core.progress import Progress, silent, steps
-from voxelsight.core.reconstruction import pair_folder
+from voxelsight.core.reconstruction.importing import only_result_folder, pair_folder
 from voxelsight.core.workspace import Workspace
 
 
@@ -40,24 +40,30 @@ class FolderEnhancement:
         out: Path,
         stimuli: Path | None = None,
     ) -> None:
-        self._labels, self._table = read_categories(categories, find_pictures(reconstructions))
-        self._pairing = pair_folder(reconstructions, self._labels)
+        known = find_pictures(only_result_folder(reconstructions))
+        self._labels, self._table = read_categories(categories, known)
         beside = reconstructions.resolve().parent / "stimuli"
-        files = self._pairing.pictures.files
-        tested = _test_pictures(stimuli or beside, files) if stimuli or beside.is_dir() else []
+        shown = find_pictures(stimuli or beside) if stimuli or beside.is_dir() else {}
+        named = {file.stem: (file,) for files in shown.values() for file in files} | shown
+        labelled = {name: named.get(name, ()) for name in self._labels}
+        self._pairing = pair_folder(reconstructions, labelled, workspace.store)
+        files = self._pairing.sources
+        # Unless each name has its picture, any of them might be a test stimulus.
+        groups = [labelled[n] for n in files] if files.keys() <= named.keys() else shown.values()
+        tested = [file for group in groups for file in group]
         if stimuli and not tested:
             raise InputError(f"{stimuli} holds no pictures. Give the folder of the stimuli.")
         check_destination(out, files, [*files.values(), *tested])
         self._enhancer = Enhancer(workspace, settings, tested)
         self._out, self._is_checked_for_copies = out, bool(tested)
 
-    def run(self, progress: Progress = silent) -> dict[str, Any]:
+    def run(self, progress: Progress = silent, scheduler: str | None = None) -> dict[str, Any]:
         """Enhance every picture, and report as JSON values."""
         source, enhancer = self._pairing.pictures, self._enhancer
         tasks = [
             Task(name, file, [(self._labels[name], None)]) for name, file in source.files.items()
         ]
-        made = dict(zip(source.files, enhancer.run(tasks, progress), strict=True))
+        made = dict(zip(source.files, enhancer.run(tasks, progress, scheduler), strict=True))
         columns = self._table.columns
         unknown = f"given in {Path(self._table.source).name} (a control, if they are the true ones)"
         whence = " / ".join(dict.fromkeys(filter(None, columns.get("source", [])))) or unknown
@@ -104,16 +110,6 @@ class FolderEnhancement:
         return notes
 
 
-def _test_pictures(folder: Path, names: Collection[str]) -> list[Path]:
-    """The pictures of these names; or, unless each name has some, all in the folder."""
-    blocks = find_pictures(folder)
-    everything = [file for files in blocks.values() for file in files]
-    named = {file.stem: (file,) for file in everything} | blocks
-    if all(name in named for name in names):
-        return [file for name in names for file in named[name]]
-    return everything
-
-
 def evaluate_folder(
     workspace: Workspace,
     stimuli: Path,
@@ -125,7 +121,7 @@ def evaluate_folder(
 ) -> dict[str, Any]:
     """Score the pictures that are named after a stimulus, as JSON values."""
     truths = find_pictures(stimuli)
-    pairing = pair_folder(images, truths)
+    pairing = pair_folder(images, truths, workspace.store)
     facts = score_pictures(truths, pairing.pictures, workspace.store, side).summary()
     names = [check_option("network metric", name, NETWORK_METRICS) for name in metrics]
     for name, part in steps(names, progress):

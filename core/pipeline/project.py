@@ -20,7 +20,7 @@ from voxelsight.core.picture_sets import PictureSet
 from voxelsight.core.pipeline.decodings import Decodings
 from voxelsight.core.pipeline.reconstructions import import_reconstructions
 from voxelsight.core.pipeline.settings import IMPORTED, Settings, Sweep
-from voxelsight.core.reconstruction import pair_folder
+from voxelsight.core.reconstruction import Pairing, pair_folder
 from voxelsight.core.workspace import Workspace
 
 
@@ -94,6 +94,13 @@ class Project:
         with self.editing() as record:
             record.settings = settings
 
+    def pair(self, folder: Path, subject: str | None = None) -> Pairing:
+        """Match outside reconstructions to a subject's test stimuli, or else to anyone's."""
+        subjects = [subject] if subject else self.dataset.subject_names or [""]
+        tested = {name for one in subjects for name in self.test_stimuli(one)}
+        stimuli = {name: self.dataset.stimuli.get(name, ()) for name in tested}
+        return pair_folder(folder, stimuli, self.workspace.store)
+
     def add_reconstructions(self, pictures: PictureSet, subject: str | None = None) -> str:
         """Import a set, and return the value of ``Settings.reconstruction`` that selects it."""
         setting = IMPORTED + import_reconstructions(pictures, self.workspace.store)
@@ -114,8 +121,7 @@ class Project:
         if dataset.reconstructions is None:
             return
         subjects = dataset.subject_names
-        tested = {name for subject in subjects or [""] for name in self.test_stimuli(subject)}
-        pictures = pair_folder(dataset.reconstructions, tested).pictures
+        pictures = self.pair(dataset.reconstructions).pictures
         if IMPORTED + import_reconstructions(pictures, self.workspace.store) == old:
             return
         new = self.add_reconstructions(pictures, subjects[0] if len(subjects) == 1 else None)
@@ -142,7 +148,9 @@ class Project:
             if changed.exemplars != own.exemplars:
                 log = EditLog(self.workspace, exemplar_scope(str(own.exemplars)))
                 log.move_to(exemplar_scope(str(changed.exemplars)))
-            return settings.but(enhancement=changed)
+            unlabelled = {"unlabelled": moved(settings.training.unlabelled)}
+            training = settings.training.model_copy(update=unlabelled)
+            return settings.but(enhancement=changed, training=training)
 
         with self.editing() as record:
             record.path = self.workspace.portable(new)

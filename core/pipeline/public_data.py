@@ -17,7 +17,6 @@ from voxelsight.core.pipeline.analysis import Analysis
 from voxelsight.core.pipeline.project import Project, add_project
 from voxelsight.core.pipeline.settings import Settings
 from voxelsight.core.progress import Progress, silent, span, steps
-from voxelsight.core.reconstruction import pair_folder
 from voxelsight.core.workspace import Workspace
 
 COLLAGE = RemoteFile(
@@ -64,7 +63,7 @@ def reproduce_paper(
     _cut_collage(folder / COLLAGE.name, open_dataset(folder).subject(_SUBJECT).test_stimuli, folder)
     project = add_project(workspace, folder)
     imported = project.add_reconstructions(
-        pair_folder(folder / _BELIY, project.test_stimuli(_SUBJECT)).pictures, _SUBJECT
+        project.pair(folder / _BELIY, _SUBJECT).pictures, _SUBJECT
     )
     usual = Settings(reconstruction=imported, enhancement=enhancement or EnhancementSettings())
     as_published = [

@@ -42,23 +42,26 @@ class ResultSet:
 
 
 def analyses_run(project: Project, subject: str | None) -> list[Analysis]:
-    """The settings in the order they were run, the current ones included; controls last."""
-    run = [run.settings for run in project.record.runs if run.subject == subject]
-    ordered = sorted(dict.fromkeys([*run, project.record.settings]), key=lambda s: bool(s.control))
+    """The settings in the order they were run, then the current ones and imports; controls last."""
+    record = project.record
+    run = [*(run.settings for run in record.runs if run.subject == subject), record.settings]
+    used = {settings.reconstruction for settings in run}
+    run += [record.settings.with_reconstruction(key) for key in record.imports if key not in used]
+    ordered = sorted(dict.fromkeys(run), key=lambda settings: bool(settings.control))
     return [Analysis(project, subject, settings) for settings in ordered]
 
 
 def result_sets(analyses: Sequence[Analysis]) -> list[ResultSet]:
     """The reconstructions of these analyses, then the enhanced sets that are complete."""
-    sources = {a.settings.reconstruction: a for a in analyses if a.reconstructions}
+    sources = {_source(a): a for a in analyses if a.reconstructions}
     labels = [a.reconstructions.name for a in sources.values() if a.reconstructions]
     names = _numbered(
         [f"Reconstruction ({label})" if len(labels) > 1 else "Reconstruction" for label in labels]
     )
     baselines = dict(zip(sources, names, strict=True))
     sets = [
-        ResultSet(replace(analysis.reconstructions, name=baselines[setting]), analysis)
-        for setting, analysis in sources.items()
+        ResultSet(replace(analysis.reconstructions, name=baselines[source]), analysis)
+        for source, analysis in sources.items()
         if analysis.reconstructions
     ]
     finished: dict[object, tuple[Analysis, PictureSet]] = {}
@@ -68,7 +71,7 @@ def result_sets(analyses: Sequence[Analysis]) -> list[ResultSet]:
             finished.setdefault(identity, (analysis, pictures))
     enhanced_names = _tell_apart([analysis for analysis, _ in finished.values()])
     for (analysis, pictures), name in zip(finished.values(), enhanced_names, strict=True):
-        baseline = baselines[analysis.settings.reconstruction]
+        baseline = baselines[_source(analysis)]
         sets.append(ResultSet(replace(pictures, name=name), analysis, baseline))
     return sets
 
@@ -85,6 +88,10 @@ def comparison_of(sets: Sequence[ResultSet]) -> Comparison | None:
         tuple(one.pictures for one in sets),
         {one.name: correct for one in sets if (correct := one.decoded_correctly())},
     )
+
+
+def _source(analysis: Analysis) -> tuple[Path, ...]:
+    return tuple(analysis.reconstructions.files.values()) if analysis.reconstructions else ()
 
 
 def _finished_pictures(analysis: Analysis) -> PictureSet | None:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from voxelsight.core.decoding.settings import DecodingSettings
 from voxelsight.core.enhancement.interfaces import EnhancementSettings
+from voxelsight.core.reconstruction.interface import TrainingSettings
 
 IMPORTED = "imported:"
 
@@ -35,12 +36,22 @@ class Settings(BaseModel):
 
     decoding: DecodingSettings = DecodingSettings()
     reconstruction: str = "ridge"
+    training: TrainingSettings = TrainingSettings()
     categories: Literal["decoded", "true"] = "decoded"
     enhancement: EnhancementSettings = EnhancementSettings()
     control: Control | None = None
 
     def but(self, **changes: Any) -> "Settings":
         return Settings(**{**self.model_dump(), **changes})
+
+    def with_reconstruction(
+        self, name: str, training: TrainingSettings | None = None
+    ) -> "Settings":
+        return self.but(reconstruction=name, training=training or TrainingSettings())
+
+    def from_source(self, other: "Settings") -> "Settings":
+        """These settings, on the other's reconstructions."""
+        return self.with_reconstruction(other.reconstruction, other.training)
 
 
 class Sweep(BaseModel):

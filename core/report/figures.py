@@ -1,4 +1,4 @@
-"""The paper's figures 3 to 8, for any result sets."""
+"""The paper's figures 3 to 8, for any result sets, and a method's loss curves."""
 
 from collections.abc import Sequence
 from itertools import cycle
@@ -11,7 +11,8 @@ from voxelsight.core.arrays import Picture
 from voxelsight.core.evaluation.intervals import bootstrap_mean
 from voxelsight.core.evaluation.scores import MEASURES, N_DRAWS
 from voxelsight.core.pictures import read_mosaic
-from voxelsight.core.report.style import COLOURS, MUTED, WARM, chart_text
+from voxelsight.core.reconstruction.journal import HELD_OUT, Curves, best_step
+from voxelsight.core.report.style import ACCENT, COLOURS, MUTED, WARM, chart_text
 from voxelsight.core.report.tables import Scoreboard, metric_name
 
 _TILE, _GAP, _LABEL_HEIGHT = 160, 4, 30
@@ -73,6 +74,32 @@ def change_figure(board: Scoreboard, metric: str) -> go.Figure:
     return figure.update_yaxes(
         title_text=f"Change in {metric_name(metric)}, % ({better} is better)"
     )
+
+
+def loss_figures(curves: Curves) -> tuple[go.Figure, go.Figure]:
+    """The latest stage's losses; and each search for the stop, with the step that it chose."""
+    losses, search = go.Figure(), go.Figure()
+    stage, latest = list(curves.items())[-1]
+    names = [name for name in latest[0] if name not in ("step", HELD_OUT)]
+    for name, colour in zip(names, cycle(COLOURS[1:])):
+        steps, values = ([entry[key] for entry in latest] for key in ("step", name))
+        losses.add_scatter(x=steps, y=values, name=chart_text(name), line_color=colour)
+    losses.update_xaxes(title_text=f"Step of {chart_text(stage)}")
+    searches = [curve for curve in curves.values() if HELD_OUT in curve[0]]
+    for curve in searches:
+        steps, values = ([entry[key] for entry in curve] for key in ("step", HELD_OUT))
+        search.add_scatter(x=steps, y=values, line_color=ACCENT, name="", showlegend=False)
+        best = steps.index(best_step(curve))
+        search.add_scatter(
+            x=[steps[best]],
+            y=[values[best]],
+            mode="markers",
+            marker={"color": WARM, "size": 11},
+            name="Where to stop",
+            showlegend=curve is searches[0],
+        )
+    search.update_xaxes(title_text="Step").update_yaxes(title_text="Held-out pixel correlation")
+    return losses.update_yaxes(title_text="Loss", rangemode="tozero"), search
 
 
 def plate(board: Scoreboard, stimuli: Sequence[str]) -> Picture:
