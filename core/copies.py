@@ -1,6 +1,7 @@
 """Finding pictures that are copies of others."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,8 @@ from voxelsight.core.workspace.store import Store
 _VERSION = 1
 _SIDE, _RIM = 56, 12
 _COPY_CORRELATION = 0.85
+_N_FRAMINGS = 6
+_FILES_AT_ONCE = 256
 
 
 def find_copies(files: Sequence[Path], originals: Sequence[Path], store: Store) -> list[Path]:
@@ -28,14 +31,22 @@ def find_copies(files: Sequence[Path], originals: Sequence[Path], store: Store) 
     recipe = {"version": _VERSION, "files": digests[0], "originals": digests[1]}
     result = store.find("copies", recipe)
     if result is None:
-        wholes, middles = map(np.vstack, zip(*map(_edges, originals), strict=True))
-        found = [
-            position
-            for position, (whole, middle) in enumerate(map(_edges, files))
-            if np.minimum(whole @ wholes.T, middle @ middles.T).max() > _COPY_CORRELATION
-        ]
-        result = store.save("copies", recipe, {"positions": found})
+        wholes, middles = _all_edges(originals)
+        found = []
+        for start in range(0, len(files), _FILES_AT_ONCE):
+            whole, middle = _all_edges(files[start : start + _FILES_AT_ONCE])
+            rows, columns = np.nonzero(middle @ middles.T > _COPY_CORRELATION)
+            for row, column in zip(rows.tolist(), columns, strict=True):
+                if whole[row] @ wholes[column] > _COPY_CORRELATION:
+                    found.append(start + row // _N_FRAMINGS)
+        result = store.save("copies", recipe, {"positions": sorted(set(found))})
     return [files[position] for position in result.info["positions"]]
+
+
+def _all_edges(files: Sequence[Path]) -> tuple[Floats, Floats]:
+    with ThreadPoolExecutor() as pool:
+        wholes, middles = zip(*pool.map(_edges, files), strict=True)
+    return np.vstack(wholes), np.vstack(middles)
 
 
 def _edges(path: Path) -> tuple[Floats, Floats]:

@@ -1,6 +1,7 @@
 """Independent parts of a computation, run on this machine or on a Dask cluster."""
 
 import os
+import socket
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, TypeVar
@@ -84,11 +85,14 @@ def _on_cluster(
 ) -> Iterator[tuple[int, Value]]:
     try:
         from distributed import Client, KilledWorker, as_completed
+        from distributed.comm import get_address_host_port
     except ImportError as error:
         raise VoxelsightError(
             'A cluster needs Dask. In the checkout, run: pip install ".[cluster]"'
         ) from error
     try:
+        # Dask itself would keep trying for half a minute.
+        socket.create_connection(get_address_host_port(scheduler), _CONNECT_SECONDS).close()
         client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(

@@ -11,6 +11,7 @@ from voxelsight.core.errors import InputError
 from voxelsight.core.files import write_whole
 from voxelsight.core.pictures import (
     PictureFiles,
+    Provenance,
     encode_png,
     find_pictures,
     picture_size,
@@ -48,7 +49,7 @@ class PictureSet:
             write_whole(folder / f"{stimulus}.png", self.png(stimulus))
 
     def png(self, stimulus: str) -> bytes:
-        provenance = {"origin": self.origin, "simulated": self.simulated}
+        provenance = Provenance(origin=self.origin, simulated=self.simulated)
         return encode_png(read_picture(self.files[stimulus]), provenance)
 
 
@@ -125,7 +126,8 @@ def is_wide(file: Path) -> bool:
 
 
 def described_set(folder: Path, files: Mapping[str, Path], name: str = "") -> PictureSet:
-    records = [read_provenance(file) for file in files.values()]
-    origins = dict.fromkeys(r.get("origin", f"pictures in {folder.name}") for r in records)
-    simulated = any(record.get("simulated") for record in records)
+    unknown = Provenance(origin=f"pictures in {folder.name}")
+    records = [read_provenance(file) or unknown for file in files.values()]
+    origins = dict.fromkeys(record.origin for record in records)
+    simulated = any(record.simulated for record in records)
     return PictureSet(name or folder.resolve().name, files, " / ".join(origins), simulated)

@@ -1,16 +1,15 @@
 """Reading, resizing and writing pictures. Inside Voxelsight every picture is square RGB."""
 
 import io
-import json
 import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps, PngImagePlugin
+from pydantic import BaseModel, ValidationError
 
 from voxelsight.core.arrays import Floats, Picture
 from voxelsight.core.errors import InputError, listing
@@ -23,6 +22,13 @@ _PROVENANCE_CHUNK = "Voxelsight"
 
 PictureFiles = Mapping[str, tuple[Path, ...]]
 """Files by name: one picture, or several that were shown as one block."""
+
+
+class Provenance(BaseModel):
+    """What made a picture. It travels inside the PNG file."""
+
+    origin: str
+    simulated: bool = False
 
 
 def is_picture(path: Path) -> bool:
@@ -135,17 +141,21 @@ def to_picture(levels: Floats) -> Picture:
     return np.asarray(np.rint(np.clip(levels, 0, 1) * 255), np.uint8)
 
 
-def encode_png(picture: Picture, provenance: Mapping[str, Any] | None = None) -> bytes:
-    """Encode losslessly. ``provenance`` travels inside the file, as a text chunk."""
+def encode_png(picture: Picture, provenance: Provenance | None = None) -> bytes:
+    """Encode losslessly."""
     chunks = PngImagePlugin.PngInfo()
     if provenance:
-        chunks.add_text(_PROVENANCE_CHUNK, json.dumps(provenance))
+        chunks.add_text(_PROVENANCE_CHUNK, provenance.model_dump_json())
     buffer = io.BytesIO()
     Image.fromarray(picture).save(buffer, "PNG", pnginfo=chunks, compress_level=1)
     return buffer.getvalue()
 
 
-def read_provenance(path: Path) -> dict[str, Any]:
-    """What `encode_png` recorded in the file; empty for a picture from elsewhere."""
+def read_provenance(path: Path) -> Provenance | None:
+    """What `encode_png` recorded in the file; None for a picture from elsewhere."""
     with _opened(path) as image:
-        return dict(json.loads(image.info.get(_PROVENANCE_CHUNK, "{}")))
+        text = image.info.get(_PROVENANCE_CHUNK)
+    try:
+        return Provenance.model_validate_json(text) if text else None
+    except ValidationError as error:
+        raise InputError(f"{path} has a damaged record of its origin. Write it again.") from error

@@ -6,18 +6,19 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, make_url
-from sqlalchemy.exc import ArgumentError, OperationalError
+from sqlalchemy.exc import ArgumentError
 
-from voxelsight.core.errors import InputError, VoxelsightError
+from voxelsight.core.errors import InputError
 from voxelsight.core.workspace import Workspace
-from voxelsight.core.workspace.database import for_writing, open_database, sqlite_url
+from voxelsight.core.workspace.database import (
+    faults_explained,
+    for_writing,
+    open_database,
+    sqlite_url,
+)
 
 URL_VARIABLE = "VOXELSIGHT_DATABASE_URL"
 MIGRATIONS = Path(__file__).with_name("migrations")
-
-
-class StorageError(VoxelsightError):
-    """The database is out of reach, locked or full. The transaction was undone."""
 
 
 def open_studies(workspace: Workspace) -> Engine:
@@ -29,7 +30,7 @@ def open_studies(workspace: Workspace) -> Engine:
     except ModuleNotFoundError as error:
         raise InputError(
             f"{URL_VARIABLE} needs the driver {error.name}. "
-            "For PostgreSQL, run: pip install 'voxelsight[postgres]'"
+            'For PostgreSQL, run in the checkout: pip install ".[postgres]"'
         ) from error
 
 
@@ -40,7 +41,7 @@ def is_sqlite(database: Engine) -> bool:
 @contextmanager
 def reading(database: Engine) -> Iterator[Connection]:
     """A transaction whose queries all see the database as it was at one moment."""
-    with _faults_explained(), database.connect() as connection:
+    with faults_explained(), database.connect() as connection:
         if not is_sqlite(database):
             connection.execution_options(isolation_level="REPEATABLE READ")
         yield connection
@@ -49,21 +50,10 @@ def reading(database: Engine) -> Iterator[Connection]:
 @contextmanager
 def writing(database: Engine) -> Iterator[Connection]:
     """A transaction that is on disk, whole, when the block ends."""
-    with _faults_explained(), for_writing(database).begin() as connection:
+    with faults_explained(), for_writing(database).begin() as connection:
         if is_sqlite(database):  # what a withdrawal frees or a page split moves is overwritten
             connection.exec_driver_sql("PRAGMA secure_delete=ON")
         yield connection
-
-
-@contextmanager
-def _faults_explained() -> Iterator[None]:
-    try:
-        yield
-    except OperationalError as error:
-        raise StorageError(
-            f"The study database cannot be used just now ({error.orig}). "
-            "Check its server and its free space, then try again."
-        ) from error
 
 
 def _parse_url(written: str) -> URL:

@@ -138,7 +138,7 @@ def test_biggan_is_announced_then_downloaded_once(enhancing, small_biggan, tmp_p
     assert f"(about 224 MB) from {address}" in first.stderr
     assert first.stdout.startswith("SIMULATED")
     assert reported(*enhancing, "--seed", 1)["generator"].startswith("BigGAN-deep")
-    assert "BigGAN-deep" in read_provenance(tmp_path / "out" / "a.png")["origin"]
+    assert "BigGAN-deep" in read_provenance(tmp_path / "out" / "a.png").origin
 
 
 def test_without_biggan_the_command_fails_and_offers_exemplars(enhancing, tmp_path, monkeypatch):

@@ -20,8 +20,8 @@ def test_a_released_workspace_opens_whole(version, tmp_path):
         archive.extractall(tmp_path / "old")
     workspace = Workspace(tmp_path / "old")
     (project,) = list_projects(workspace)
-    reconstructions, enhanced = result_sets(analyses_run(project, "sub-1"))
-    assert [known.name for known in project.record.imports.values()] == ["outside"]
+    reconstructions, imported, enhanced = result_sets(analyses_run(project, "sub-1"))
+    assert imported.name == "Reconstruction (outside)"
     assert len(reconstructions.pictures.files) == 3
     assert [read_picture(file).shape for file in enhanced.pictures.files.values()] == [
         (64, 64, 3)

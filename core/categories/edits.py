@@ -1,6 +1,7 @@
 """Users' overrides of the suggested mapping, kept as a log that can be undone."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -8,7 +9,12 @@ from sqlalchemy import func, select, update
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
 
 from voxelsight.core.workspace import Workspace
-from voxelsight.core.workspace.database import for_writing, open_database, sqlite_url
+from voxelsight.core.workspace.database import (
+    faults_explained,
+    for_writing,
+    open_database,
+    sqlite_url,
+)
 
 
 class Base(DeclarativeBase):
@@ -68,16 +74,16 @@ class EditLog:
             return set(session.scalars(select(Reveal.category).filter_by(scope=self._scope)))
 
     def reveal(self, categories: Iterable[str]) -> None:
-        with Session(for_writing(self._engine)) as session, session.begin():
+        with self._writing() as session:
             for category in set(categories):
                 session.merge(Reveal(scope=self._scope, category=category))
 
     def move_to(self, scope: str) -> None:
         """Keep the log under another scope, as when an exemplar folder has moved."""
-        with for_writing(self._engine).begin() as connection:
+        with self._writing() as session:
             for table in (Edit, Reveal):
                 renaming = update(table).filter_by(scope=self._scope).values(scope=scope)
-                connection.execute(renaming.prefix_with("OR REPLACE"))
+                session.execute(renaming.prefix_with("OR REPLACE"))
         self._scope = scope
 
     def record(
@@ -85,7 +91,7 @@ class EditLog:
     ) -> None:
         """Log one change. It is not blind for the `revealed` categories, nor ``saw_stimulus``."""
         saw_stimulus = self.revealed() | saw_stimulus
-        with Session(for_writing(self._engine)) as session, session.begin():
+        with self._writing() as session:
             change = (session.scalar(select(func.max(Edit.change))) or 0) + 1
             session.add_all(
                 Edit(
@@ -104,10 +110,15 @@ class EditLog:
     def undo(self) -> None:
         """Take back the latest change that still stands."""
         latest = select(func.max(Edit.change)).filter_by(scope=self._scope, undone=False)
-        with for_writing(self._engine).begin() as connection:
+        with self._writing() as session:
             undoing = update(Edit).where(Edit.change == latest.scalar_subquery())
-            connection.execute(undoing.values(undone=True))
+            session.execute(undoing.values(undone=True))
 
     def reset(self) -> None:
         """Return every category to its suggestion, as one change."""
         self.record(dict.fromkeys(self.current()), "reset")
+
+    @contextmanager
+    def _writing(self) -> Iterator[Session]:
+        with faults_explained(), Session(for_writing(self._engine)) as session, session.begin():
+            yield session

@@ -15,11 +15,11 @@ import h5py
 import numpy as np
 
 from voxelsight.core.arrays import Floats, Indices
+from voxelsight.core.data.dataset import MAX_VALUES
 from voxelsight.core.errors import InputError, listing
 from voxelsight.core.files import cached_while_unchanged
 
 _ROWS_PER_READ = 256
-_MAX_VALUES = 4_000_000_000
 _EXPECTED = "Expected a Kamitani lab data file (.h5 or .mat) with 'dataset' and 'metadata'."
 _SIGNATURES = {
     b"<": "a web page, which a failed download leaves behind",
@@ -113,8 +113,8 @@ class BData:
                 f"{self.path}: 'dataset' has shape {shape}, but 'metadata' describes "
                 f"{n_columns} columns. Download the file again."
             )
-        if matrix.size > _MAX_VALUES:
-            raise InputError(f"{self.path} holds more than {_MAX_VALUES:,} values, the limit.")
+        if matrix.size > MAX_VALUES:
+            raise InputError(f"{self.path} holds more than {MAX_VALUES:,} values, the limit.")
         return matrix
 
 

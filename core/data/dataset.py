@@ -14,6 +14,7 @@ from voxelsight.core.files import array_digest, file_digest, json_digest
 from voxelsight.core.pictures import PictureFiles
 
 TRAIN, TEST, IMAGINED = "train", "test", "imagined"
+MAX_VALUES = 4_000_000_000
 
 
 @dataclass(frozen=True)

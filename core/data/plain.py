@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,15 @@ from pydantic import BaseModel, ValidationError
 
 from voxelsight.core.arrays import Floats, Indices
 from voxelsight.core.data import labels
-from voxelsight.core.data.dataset import IMAGINED, TEST, TRAIN, Dataset, Subject, finite_responses
+from voxelsight.core.data.dataset import (
+    IMAGINED,
+    MAX_VALUES,
+    TEST,
+    TRAIN,
+    Dataset,
+    Subject,
+    finite_responses,
+)
 from voxelsight.core.errors import InputError, explain
 from voxelsight.core.files import cached_while_unchanged, named_entries, natural_order
 from voxelsight.core.pictures import find_pictures
@@ -141,12 +150,14 @@ def _read_responses(path: Path, n_trials: int) -> Floats:
 def _read_npy(path: Path) -> Floats:
     try:
         matrix = np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, EOFError) as error:
+    except (ValueError, EOFError, SyntaxError, TypeError, OverflowError, TokenError) as error:
         raise InputError(
             f"{path} is cut off, or is not a NumPy array of numbers. Write it with numpy.save."
         ) from error
     if matrix.dtype.kind not in "fiub":
         raise InputError(f"{path} holds {matrix.dtype} values. Save the responses as real numbers.")
+    if matrix.size > MAX_VALUES:
+        raise InputError(f"{path} holds more than {MAX_VALUES:,} values, the limit.")
     return np.array(matrix)
 
 

@@ -1,7 +1,8 @@
 """Opening a database at the current version of its schema."""
 
 import sqlite3
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 
@@ -9,12 +10,28 @@ from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 from filelock import FileLock
-from sqlalchemy import URL, Connection, Engine, create_engine, event
-from sqlalchemy.exc import DatabaseError
+from sqlalchemy import URL, Connection, Engine, create_engine, event, func, select
+from sqlalchemy.exc import DatabaseError, OperationalError
 
-from voxelsight.core.errors import InputError
+from voxelsight.core.errors import InputError, VoxelsightError
 
 _BUSY_SECONDS = 30
+_MIGRATION_LOCK = int.from_bytes(b"voxel")
+
+
+class StorageError(VoxelsightError):
+    """The database is out of reach, locked or full. The transaction was undone."""
+
+
+@contextmanager
+def faults_explained() -> Iterator[None]:
+    try:
+        yield
+    except OperationalError as error:
+        raise StorageError(
+            f"The database cannot be used just now ({error.orig}). "
+            "Check its server and its free space, then try again."
+        ) from error
 
 
 def sqlite_url(path: Path) -> URL:
@@ -45,6 +62,8 @@ def open_database(url: URL, migrations: Path) -> Engine:
             FileLock(f"{url.database}.lock") if is_sqlite else nullcontext(),
             for_writing(engine).begin() as connection,
         ):
+            if url.get_backend_name() == "postgresql":  # one process migrates, and the others wait
+                connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
     except CommandError as error:

@@ -5,9 +5,11 @@ import re
 
 import numpy as np
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from PIL import Image
 from playwright.sync_api import expect
 from rater_rig import Server
+from researcher import PAUSE_OR_TRIAL
 
 from voxelsight.studies.catalogue import read_png
 from voxelsight.studies.design import TASKS
@@ -19,6 +21,11 @@ PRELOADED = """async () => {
   const loaded = () => performance.getEntries().filter((e) => /pictures/.test(e.name)).length;
   for (let i = 0; i < 500 && loaded() < 6; i++) await new Promise((go) => setTimeout(go, 20));
 }"""
+KEYS = {
+    "naming": ["o", "w", "l", "Enter"],
+    "identification": ["2"],
+    "similarity": ["t", "?", "Enter"],
+}
 MARKUP = '<img src=x onerror="document.title=1"> **b**'
 
 
@@ -83,21 +90,16 @@ def test_a_whole_study_by_keyboard(visit, make_study):
     see(page, "simulated data")
     page.get_by_label("Age").fill("27")
     button(page, "I agree to take part").press("Enter")
-    keys = {
-        "naming": ["o", "w", "l", "Enter"],
-        "identification": ["2"],
-        "similarity": ["t", "?", "Enter"],
-    }
     pauses = []
     for _ in range(3 * (7 + 3)):  # each task has seven trials and three pauses
-        ready = page.wait_for_selector(".trial, .card > .actions > button:focus")
+        ready = page.wait_for_selector(PAUSE_OR_TRIAL)
         assert not re.search("Enhanced|Reconstruction|stimulus-|Secret", page.content())
         task = ready.get_attribute("class").split()[-1]
-        if task not in keys:
+        if task not in KEYS:
             pauses.append(page.locator("main h1").inner_text())
         elif task == "identification":
             page.wait_for_selector(".choice:enabled")
-        for key in keys.get(task, ["Enter"]):
+        for key in KEYS.get(task, ["Enter"]):
             page.keyboard.press(key)
 
     assert pauses[:4] == [
@@ -116,6 +118,32 @@ def test_a_whole_study_by_keyboard(visit, make_study):
     chosen = by_task["identification"]
     assert chosen["response"].tolist() == [options[1] for options in chosen["options"]]
     assert by_task["similarity"]["rating"].tolist() == [10, None] * 7
+
+
+@pytest.mark.parametrize("device", [{}, {**PHONE, "color_scheme": "dark"}], ids=["laptop", "phone"])
+def test_every_screen_passes_axe(visit, make_study, device):
+    study = make_study(*TASKS, n_practice=1, break_every=4, ask_age_and_gender=True)
+    page, checked = visit(study, bypass_csp=True, **device), set()
+
+    def check(screen):
+        if screen not in checked:
+            checked.add(screen)
+            found = Axe().run(page)
+            assert found.violations_count == 0, f"{screen}: {found.generate_report()}"
+
+    see(page, "simulated data")
+    check("consent")
+    button(page, "I agree to take part").press("Enter")
+    for _ in range(3 * (7 + 3)):
+        task = page.wait_for_selector(PAUSE_OR_TRIAL).get_attribute("class").split()[-1]
+        if task == "identification":
+            page.wait_for_selector(".choice:enabled")
+        check(task if task in KEYS else page.locator("main h1").inner_text())
+        for key in KEYS.get(task, ["Enter"]):
+            page.keyboard.press(key)
+    see(page, "All your answers are saved")
+    check("end")
+    assert {*KEYS, "Take a break"} <= checked
 
 
 def test_similarity_by_touch_on_a_phone(visit, make_study):
