@@ -1,8 +1,8 @@
 """An experiment in a workspace: the plans run on it, and their stored outcomes."""
 
 import json
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -71,7 +71,8 @@ class Bench:
         for subject, whole in steps(names, progress):
             prepared = None
             for entry, part in steps(entries, whole):
-                plan, recipe = entry.plan, self._recipe(subject, entry.plan)
+                plan = entry.plan
+                recipe = _recipe(plan, self._inputs(subject, plan.preparation))
                 if (result := self.workspace.store.find(_KIND, recipe)) is None:
                     if prepared is None or prepared[0] != plan.preparation:
                         located = self._located(plan.preparation)
@@ -87,10 +88,12 @@ class Bench:
 
     def entries(self) -> list[Entry]:
         """The plans run so far, oldest first. Outcomes of files since changed are left out."""
-        entries = []
+        entries, inputs = [], cache(self._inputs)
         for file in (self._folder / "plans").glob("*.json"):
             plan = Plan.model_validate_json(file.read_bytes())
-            found = {subject: self._find(subject, plan) for subject in self.experiment.subjects}
+            found = {
+                subject: self._find(subject, plan, inputs) for subject in self.experiment.subjects
+            }
             if outcomes := {subject: one for subject, one in found.items() if one}:
                 entries.append(Entry(file.stem, plan, outcomes))
         return sorted(entries, key=lambda e: min(o.result.created for o in e.outcomes.values()))
@@ -99,27 +102,26 @@ class Bench:
         """Take a plan off the list. Running it again finds its stored outcomes."""
         self._plan_file(key).unlink(missing_ok=True)
 
-    def _find(self, subject: str, plan: Plan) -> Outcome | None:
+    def _find(
+        self, subject: str, plan: Plan, inputs: Callable[[str, Preparation], dict[str, Any]]
+    ) -> Outcome | None:
         try:
-            result = self.workspace.store.find(_KIND, self._recipe(subject, plan))
+            recipe = _recipe(plan, inputs(subject, plan.preparation))
         except InputError:  # a file that the plan names has gone, or this subject lacks it
             return None
-        return result and Outcome(result)
+        result = self.workspace.store.find(_KIND, recipe)
+        return Outcome(result) if result else None
 
-    def _recipe(self, subject: str, plan: Plan) -> dict[str, Any]:
-        files = self.experiment.source(subject, self._located(plan.preparation)).files
+    def _inputs(self, subject: str, preparation: Preparation) -> dict[str, Any]:
+        """What determines the samples. Files count by name and content, wherever they lie."""
+        files = self.experiment.source(subject, self._located(preparation)).files
         if missing := [file for file in files if not file.is_file()]:
             raise InputError(f"{missing[0]} is not a file. Check the path.")
-        # Defaults are left out, so that a setting added later leaves the keys as they are.
-        settings = plan.model_dump(mode="json", exclude_defaults=True)
-        for name in set(_PATHS) & settings.get("preparation", {}).keys():
-            if Path(value := settings["preparation"][name]).name in [file.name for file in files]:
-                settings["preparation"][name] = Path(value).name
+        names = {name: Path(value).name for name, value in _paths(preparation).items()}
         return {
-            "version": _VERSION,
-            "inputs": [[file.name, file_digest(file)] for file in files],
+            "files": [[file.name, file_digest(file)] for file in files],
             "subject": subject,
-            "settings": settings,
+            "preparation": preparation.model_dump(mode="json", exclude_defaults=True) | names,
             "simulated": self.experiment.simulated,
         }
 
@@ -160,6 +162,12 @@ def remembered(workspace: Workspace) -> dict[str, tuple[str, Bench]]:
         bench = Bench(workspace, workspace.locate(record["path"]))
         found[bench.id] = (record["name"], bench)
     return found
+
+
+def _recipe(plan: Plan, inputs: dict[str, Any]) -> dict[str, Any]:
+    # Defaults are left out, so that a setting added later leaves the keys as they are.
+    settings = plan.model_dump(mode="json", exclude_defaults=True, exclude={"preparation"})
+    return {"version": _VERSION, **inputs, "settings": settings}
 
 
 def _paths(preparation: Preparation) -> dict[str, str]:

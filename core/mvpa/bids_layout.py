@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -57,22 +57,28 @@ def open_bids(root: Path, runs: dict[str, list[Path]]) -> Experiment:
     return Experiment(root.name, root, "BIDS", sources)
 
 
+@lru_cache(maxsize=20_000)
 def _entities(name: str) -> dict[str, str]:
     pairs = re.findall(r"(?:^|_)([a-z]+)-([A-Za-z0-9+]+)", name)
     return {key: value.lstrip("0") or "0" if key == "run" else value for key, value in pairs}
 
 
-def _inherited(top: Path, series: Path, ending: str) -> list[Path]:
-    """The files that apply to a series, the nearest first; a derivative's before the raw ones."""
-    own, inner = _entities(series.name), series.parent.relative_to(top)
-    raw = [folder.parent for folder in (top, top.parent) if folder.name == "derivatives"]
-    folders = [base / part for base in (top, *raw) for part in (inner, *inner.parents)]
+def _companions(top: Path, folder: Path) -> list[Path]:
+    """The events and sidecars that runs in a folder may inherit, in order of precedence."""
+    inner = folder.relative_to(top)
+    raw = [above.parent for above in (top, top.parent) if above.name == "derivatives"]
+    levels = [base / part for base in (top, *raw) for part in (inner, *inner.parents)]
     return [
         path
-        for folder in filter(Path.is_dir, folders)
-        for path in sorted(visible_entries(folder), key=lambda path: -len(path.name))
-        if path.name.endswith(ending) and _entities(path.name).items() <= own.items()
+        for level in filter(Path.is_dir, levels)
+        for path in sorted(visible_entries(level), key=lambda path: -len(path.name))
+        if path.name.endswith(("events.tsv", "bold.json"))
     ]
+
+
+def _inherited(companions: list[Path], series: Path, ending: str) -> list[Path]:
+    own = _entities(series.name).items()
+    return [p for p in companions if p.name.endswith(ending) and _entities(p.name).items() <= own]
 
 
 def _choose(files: list[Path], preparation: Preparation) -> list[Path]:
@@ -99,15 +105,17 @@ def _source(top: Path, files: list[Path], preparation: Preparation) -> Source:
     is_surface = chosen[0].suffix == ".gii"
     if is_surface and (preparation.atlas or preparation.space not in (None, "surface")):
         raise InputError(f"{chosen[0].parent} holds surface data alone. Use the surface space.")
-    runs = []
+    runs, companions = [], {f: _companions(top, f) for f in {path.parent for path in chosen}}
     for path in dict.fromkeys(p.with_name(p.name.replace("hemi-R", "hemi-L")) for p in chosen):
         entities = _entities(path.name)
         name = " ".join(entities[key] for key in ("ses", "dir", "run") if key in entities) or "1"
-        if not (events := _inherited(top, path, "events.tsv")):
+        if not (events := _inherited(companions[path.parent], path, "events.tsv")):
             raise InputError(f"{path} has no events.tsv. Put the run's events beside it.")
         sides = sides_of(preparation.mask) if is_surface else [0]
         series = [path.with_name(re.sub("hemi-.", f"hemi-{'LR'[s]}", path.name)) for s in sides]
-        runs.append(_Run(name, series, events[0], _inherited(top, path, "bold.json")))
+        runs.append(
+            _Run(name, series, events[0], _inherited(companions[path.parent], path, "bold.json"))
+        )
     if len({run.name for run in runs}) < len(runs):
         raise InputError(f"{chosen[0].parent} holds a run twice. Keep one file of each.")
     masks = [p.with_name(re.sub(r"desc-\w+_bold", "desc-brain_mask", p.name)) for p in chosen]

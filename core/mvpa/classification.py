@@ -18,6 +18,8 @@ from voxelsight.core.progress import Progress, silent
 TIE = 1e-9
 """Accuracies this close are equal but for rounding."""
 
+DIGITS = 12
+
 _SHUFFLES_A_PART = {True: 5000, False: 50}  # by whether one fit serves them all
 _FITS_WORTH_A_PROCESS = 300
 
@@ -131,7 +133,7 @@ def permutation_test(
     ]
     locally = way_to_refit(0 if is_quick else len(labellings) * len(samples.tested))
     found = run_parts(partial(_scores, problem), parts, progress, "Permuting", scheduler, locally)
-    scores = np.concatenate(found).reshape(len(samples.tested), -1).mean(axis=0)
+    scores = np.concatenate(found).reshape(len(samples.tested), -1).mean(axis=0).round(DIGITS)
     return PermutationTest(float(scores[0]), scores[1:])
 
 

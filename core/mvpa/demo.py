@@ -17,7 +17,7 @@ _PATCH_RADIUS, _ROI_RADIUS = 19, 30
 _SHAPE, _VOXEL, _CORNER = (21, 25, 19), 7.0, (-70, -102, -50)
 _BRAIN_CENTRE, _BRAIN_RADII = (0, -18, 12), (74, 90, 66)
 _N_RUNS, _BLOCK, _REST = 6, 4, 1
-_EFFECT = 0.36  # of the noise's standard deviation
+_EFFECT = 0.33  # of the noise's standard deviation
 
 
 def write_demo(folder: Path, seed: int = 0) -> Path:

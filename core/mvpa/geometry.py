@@ -100,7 +100,7 @@ class Surface:
     @property
     def coordinates(self) -> Floats:
         apart = self.inflated + np.array([[[0.0, 0, 0]], [[_APART, 0, 0]]])
-        return apart.reshape(-1, 3)[self.places]
+        return np.take(apart.reshape(-1, 3), self.places, axis=0)
 
     def describe(self, feature: int) -> str:
         side, vertex = divmod(int(self.places[feature]), N_VERTICES)

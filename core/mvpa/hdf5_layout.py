@@ -68,7 +68,8 @@ def _contents(path: Path) -> dict[str, list[str]]:
 def _source(files: list[Path], subject: str, preparation: Preparation) -> Source:
     refuse_unused(preparation, files[0], "labels", "select", "atlas", "shift", "tr")
     held = [(space, path) for path in files for space in _contents(path).get(subject, [])]
-    space = preparation.space or next(s for s in _ARRAYS if s in dict(held))
+    usual = next(space for space in _ARRAYS if space in dict(held))
+    space: str = preparation.space or usual
     paths = [path for one, path in held if one == space]
     if len(paths) != 1:
         raise InputError(

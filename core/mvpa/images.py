@@ -18,6 +18,8 @@ from voxelsight.core.arrays import Floats, Indices
 from voxelsight.core.errors import InputError
 from voxelsight.core.mvpa.geometry import N_VERTICES, Volume
 
+_load: Any = nibabel.load
+
 MAX_VOXELS = 100_000_000
 _VALUES_AT_ONCE = 8_000_000
 _AFFINE_TOLERANCE = 0.01  # mm
@@ -34,7 +36,8 @@ def _reading(path: Path) -> Iterator[None]:
     if not path.is_file():
         raise InputError(f"{path} is not a file. Check the path.")
     try:
-        yield
+        with np.errstate(all="ignore"):
+            yield
     except (InputError, PermissionError):
         raise
     except _DAMAGE as error:
@@ -49,12 +52,11 @@ class Image:
     def __init__(self, path: Path) -> None:
         self.path = path
         with _reading(path):
-            image: Any = nibabel.load(path)
-            if not isinstance(image, nibabel.nifti1.Nifti1Pair):
+            if not isinstance(nibabel.load(path), nibabel.nifti1.Nifti1Pair):
                 raise InputError(f"{path} is not a NIfTI image. Save it as .nii or .nii.gz.")
-            self._image: Any = nibabel.load(path, keep_file_open=True, mmap=False)
+            self._image: Any = _load(path, keep_file_open=True, mmap=False)
             self.affine: Floats = self._image.affine
-            shape = tuple(map(int, image.shape))
+            shape = tuple(map(int, self._image.shape))
             self.shape, self.n_volumes = shape[:3], math.prod(shape[3:])
             is_placed = np.isfinite(self.affine).all() and np.linalg.matrix_rank(self.affine) == 4
         if len(shape) not in (3, 4) or min(shape) < 1 or math.prod(self.shape) > MAX_VOXELS:
@@ -86,7 +88,7 @@ class Image:
         """Arrays of shape (x, y, z, n), which together are the image."""
         step = max(_VALUES_AT_ONCE // math.prod(self.shape), 1)
         for start in range(0, self.n_volumes, step):
-            with _reading(self.path), np.errstate(all="ignore"):
+            with _reading(self.path):
                 data = self._image.dataobj
                 chunk = data[..., start : start + step] if data.ndim == 4 else data[...][..., None]
             yield chunk
@@ -97,7 +99,8 @@ class Image:
         stored = np.ravel_multi_index(voxels, self.shape, order="F")
         for chunk in self.chunks():
             with np.errstate(all="ignore"):
-                yield chunk.T.reshape(chunk.shape[3], -1).take(stored, axis=1).astype(np.float32)
+                rows = chunk.T.reshape(chunk.shape[3], -1).take(stored, axis=1).astype(np.float32)
+            yield rows
 
     def background(self) -> Floats:
         """The mean of the first few volumes."""
@@ -137,7 +140,7 @@ def read_hemispheres(paths: Sequence[Path]) -> Floats:
     sides: list[Floats] = []
     for path in paths:
         with _reading(path):
-            image: Any = nibabel.load(path)
+            image = _load(path)
             arrays = [np.atleast_2d(array.data.T) for array in image.darrays]
             sides.append(np.vstack(arrays, dtype=np.float32))
         check_vertices(path, sides[-1].shape[1])

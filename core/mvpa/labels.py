@@ -28,7 +28,7 @@ _LABEL_COLUMNS = (
 )
 _RUN_COLUMNS = ("chunks", "chunk", "runs", "run", "session")
 _MISSING = {"n/a", "na", "nan"}
-_WHOLE_NUMBER = re.compile(r"(\d{1,9})(?:[.,]0+)?")
+_NUMBER = re.compile(r"[+-]?\d+([.,]\d*)?(e[+-]?\d\d?)?", re.IGNORECASE)
 _LONGEST_NAME = 200
 _GAP_IN_A_BLOCK = 2.0  # seconds
 _SLACK = 1e-4  # seconds; a header holds the TR in single precision
@@ -46,10 +46,12 @@ def read_labels(path: Path) -> tuple[Texts, Texts]:
             )
         columns.append(_names(table, found[0], table.filled(found[0])))
     labels, runs = columns
+    has_digit = [bool(re.search(r"^\w.*\d$|^\d", run)) for run in runs.tolist()]
+    if UNLABELLED in runs or (any(has_digit) and not all(has_digit)):
+        row = has_digit.index(False) if any(has_digit) else runs.tolist().index(UNLABELLED)
+        raise table.fault(row, "the run has no number. Fill it in.")
     if {"run", "session"} <= table.columns.keys():
         runs = np.strings.add(_names(table, "session", table.filled("session")), "-" + runs)
-    if UNLABELLED in runs:
-        raise table.fault(runs.tolist().index(UNLABELLED), "the run is missing. Fill it in.")
     return one_spelling(labels), one_spelling(runs)
 
 
@@ -97,6 +99,8 @@ def read_events(path: Path, n_volumes: int, tr: float, shift: float) -> tuple[Te
 def _blocks(path: Path, seconds: float) -> list[tuple[float, float, str]]:
     table = read_table(path, ["onset", "duration", "trial_type"])
     names = one_spelling(_names(table, "trial_type", table.columns["trial_type"]))
+    if (names == UNLABELLED).all():
+        raise InputError(f"{path} has no event with a trial_type. Fill that column in.")
     lengths = ["0" if cell.casefold() in _MISSING else cell for cell in table.columns["duration"]]
     timing = Table(table.source, table.lines, {"onset": table.columns["onset"], "length": lengths})
     onsets, durations = timing.numbers(["onset", "length"]).T
@@ -125,8 +129,8 @@ def _names(table: Table, column: str, cells: Sequence[str]) -> Texts:
     for row, cell in enumerate(cells):
         if len(cell) > _LONGEST_NAME:
             raise table.fault(row, f"the {column} has over {_LONGEST_NAME} letters. Shorten it.")
-        number = _WHOLE_NUMBER.fullmatch(cell)
-        name = str(int(number[1])) if number else " ".join(cell.split())
+        is_number = _NUMBER.fullmatch(cell)
+        name = f"{float(cell.replace(',', '.')):.15g}" if is_number else " ".join(cell.split())
         names.append(UNLABELLED if name.casefold() in _MISSING else name)
     return np.array(names)
 
@@ -137,7 +141,9 @@ def _label_table(path: Path) -> Table:
     filled = [line.strip() for line in lines if line.strip(" \t,;|")]
     if not filled:
         raise InputError(f"{path} is empty. Give it one row a volume: a label and a run.")
-    separator = next((mark for mark in "\t;|," if mark in filled[len(filled) // 2]), None)
+    separator = next(
+        (mark for mark in "\t;|," if sum(mark in line for line in filled) * 2 >= len(filled)), None
+    )
     if separator is None:
         try:
             rows = [next(csv.reader([" ".join(line.split())], delimiter=" ")) for line in lines]

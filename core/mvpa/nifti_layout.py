@@ -112,7 +112,7 @@ def _read(
         tr = preparation.tr or image.tr
         n_volumes = int(preparation.shift / tr + 0.5)
         labels = shift_labels(labels, runs, n_volumes)
-        notes.append(f"Labels are shifted by {n_volumes} volumes of {tr:g} s.")
+        notes.append(f"Labels are shifted by {n_volumes * tr:g} s, at a TR of {tr:g} s.")
     features = features_of([image], space, masks, preparation)
     return Recording(
         features.read([image], progress),

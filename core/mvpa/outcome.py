@@ -16,6 +16,8 @@ from voxelsight.core.mvpa.searchlights import Searchlight
 from voxelsight.core.tables import to_csv
 from voxelsight.core.workspace.store import Result
 
+_NULL_COLUMNS = {"null": "balanced_accuracy", "maxima": "maximum"}
+
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
@@ -66,24 +68,25 @@ class Outcome:
         files = self.geometry.files(maps, names, title, outside=float(kind == "searchlight-p"))
         return {kind + ending: content for ending, content in files.items()}
 
-    def tables(self) -> dict[str, bytes]:
-        """The confusion matrix, the order of the maps, and the null distribution, as CSV."""
-        tables = {}
-        if "confusion" in self.info:
-            counts = pd.DataFrame(self.info["confusion"], columns=self.conditions)
-            truths = pd.DataFrame({"true condition": self.conditions})
-            tables["confusion.csv"] = pd.concat([truths, counts], axis=1)
-            order = {"map": np.arange(len(truths)) + 1, "condition": self.conditions}
-            tables["conditions.csv"] = pd.DataFrame(order)
-        for name, column in {"null": "balanced_accuracy", "maxima": "maximum"}.items():
-            if len(self.arrays.get(name, ())):
-                tables[f"{name}.csv"] = pd.DataFrame({column: self.arrays[name]})
-        return {name: self._csv(table) for name, table in tables.items()}
+    def table_names(self) -> list[str]:
+        nulls = [f"{name}.csv" for name in _NULL_COLUMNS if len(self.arrays.get(name, ()))]
+        return ["confusion.csv", "conditions.csv"] * ("confusion" in self.info) + nulls
+
+    def table(self, name: str) -> bytes:
+        """The confusion matrix, the order of the maps, or a null distribution, as CSV."""
+        kind = name.removesuffix(".csv")
+        if kind in _NULL_COLUMNS:
+            return self._csv(pd.DataFrame({_NULL_COLUMNS[kind]: self.arrays[kind]}))
+        truths = pd.DataFrame({"condition": self.conditions})
+        if kind == "conditions":
+            return self._csv(truths.assign(map=truths.index + 1))
+        columns = [f"taken for {condition}" for condition in self.conditions]
+        return self._csv(truths.join(pd.DataFrame(self.info["confusion"], columns=columns)))
 
     def files(self) -> dict[str, bytes]:
         """Every map and table, by file name."""
         maps = {name: file for kind in self.maps() for name, file in self.map_files(kind).items()}
-        return maps | self.tables()
+        return maps | {name: self.table(name) for name in self.table_names()}
 
     def _csv(self, table: pd.DataFrame) -> bytes:
         return to_csv(table.assign(simulated=True) if self.info["simulated"] else table)

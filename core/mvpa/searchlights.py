@@ -7,7 +7,7 @@ import numpy as np
 
 from voxelsight.core.arrays import Floats, Indices
 from voxelsight.core.errors import InputError
-from voxelsight.core.mvpa.classification import p_values, true_and_shuffled, way_to_refit
+from voxelsight.core.mvpa.classification import DIGITS, p_values, true_and_shuffled, way_to_refit
 from voxelsight.core.mvpa.folds import Fold, Problem, pose
 from voxelsight.core.mvpa.geometry import Surface
 from voxelsight.core.mvpa.models import Model, ridge_penalty
@@ -120,6 +120,7 @@ def _summarise(
         scores = ridge_scores(problem, alpha, labellings, members)
     else:
         scores = np.array([_refitted(problem, labellings, row[row >= 0]) for row in members])
+    scores = scores.round(DIGITS)
     return scores[:, 0].copy(), scores[:, 1:].max(axis=0)
 
 

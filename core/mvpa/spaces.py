@@ -60,6 +60,7 @@ def features_of(
     for other in (*series[1:], *given):
         first.check_grid(other)
     notes = []
+    places: Indices
     if given:
         counts = np.bincount(np.concatenate([mask.as_mask().places for mask in given]))
         places = np.flatnonzero(counts == len(given))

@@ -21,8 +21,8 @@ def make_demo(workspace: Workspace, progress: Progress = silent) -> Bench:
     brain = Preparation(block_means=True, space="brain")
     surface = Preparation(block_means=True, space="surface")
     plans = [
-        Plan(preparation=surface, searchlight=True, n_permutations=19),
         Plan(preparation=brain, searchlight=True, radius=8, n_permutations=19),
+        Plan(preparation=surface, searchlight=True, n_permutations=19),
         Plan(),
         Plan(preparation=blocks, model="lda"),
         Plan(preparation=blocks, model="ridge"),
