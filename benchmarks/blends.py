@@ -1,6 +1,5 @@
 """What each blend does to identification and to recognisability. Needs $VOXELSIGHT_TEST_DATA."""
 
-import os
 import tempfile
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import pandas as pd
 import torch
 from PIL import Image
 from scipy.ndimage import gaussian_filter
+from timing import real_data
 
 from voxelsight.core.categories.wordnet import wordnet
 from voxelsight.core.enhancement import EnhancementSettings, Enhancer, Task
@@ -59,7 +59,7 @@ def simulated_reconstructions(things, folder):
 
 
 def main():
-    data = Path(os.environ["VOXELSIGHT_TEST_DATA"]).resolve()
+    data = real_data()
     beliy = data / "god-beliy"
     tasks = [
         Task(name, beliy / "reconstructions" / f"{name}.png", [(category, None)])
@@ -72,7 +72,3 @@ def main():
         compare("Beliy et al.", workspace, exemplars, real, tasks, ["none", "paper", "layout"])
         simulated = simulated_reconstructions(data / "things", Path(folder))
         compare("Simulated", workspace, exemplars, *simulated, ["layout"])
-
-
-if __name__ == "__main__":
-    main()

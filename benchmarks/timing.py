@@ -1,6 +1,12 @@
 """Timing and printing that the benchmarks share."""
 
+import os
 import time
+from pathlib import Path
+
+
+def real_data():
+    return Path(os.environ["VOXELSIGHT_TEST_DATA"]).resolve()
 
 
 def timed(work, repeats=1):

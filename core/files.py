@@ -19,6 +19,15 @@ from voxelsight.core.errors import InputError
 Value = TypeVar("Value")
 
 
+def stamp(path: Path | str) -> tuple[int, ...] | None:
+    """Changes whenever a file is written, or a folder gains or loses an entry. None if absent."""
+    try:
+        state = os.stat(path)  # noqa: PTH116 - making a Path would take longer than this
+    except OSError:
+        return None
+    return state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns
+
+
 def cached_while_unchanged(
     most: int,
 ) -> Callable[[Callable[..., Value]], Callable[..., Value]]:
@@ -31,8 +40,7 @@ def cached_while_unchanged(
 
         @wraps(read)
         def read_if_changed(*arguments: Any) -> Value:
-            states = [path.stat() for path in arguments if isinstance(path, Path)]
-            stamps = tuple((s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in states)
+            stamps = tuple(stamp(path) for path in arguments if isinstance(path, Path))
             return read_once(arguments, stamps)
 
         return read_if_changed

@@ -85,7 +85,7 @@ def _on_cluster(
 ) -> Iterator[tuple[int, Value]]:
     try:
         from distributed import Client, KilledWorker, as_completed
-        from distributed.comm import get_address_host_port
+        from distributed.comm.addressing import get_address_host_port
     except ImportError as error:
         raise VoxelsightError(
             'A cluster needs Dask. In the checkout, run: pip install ".[cluster]"'

@@ -1,15 +1,20 @@
 """The selected data set, subject and image. They live in the URL, and carry across pages."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from typing import TypeVar
 
 import streamlit as st
 
 from voxelsight.core.categories.wordnet import wordnet
 from voxelsight.core.picture_sets import Comparison
 from voxelsight.core.pipeline import Analysis, Project, list_projects
-from voxelsight.core.pipeline.result_sets import analyses_run, comparison_of, result_sets
+from voxelsight.core.pipeline.result_sets import ResultSet, analyses_run, comparison_of, result_sets
+from voxelsight.core.pipeline.snapshot import Snapshot, current_snapshot
+from voxelsight.core.report.tables import Scoreboard
 from voxelsight.core.workspace import Workspace
 from voxelsight.pages import look
+
+Value = TypeVar("Value")
 
 
 def workspace() -> Workspace:
@@ -19,7 +24,7 @@ def workspace() -> Workspace:
 def select() -> None:
     """Draw the sidebar's choices, and look up what they select for this run of the page."""
     state = st.session_state
-    state["project"] = state["analysis"] = None
+    state["snapshot"] = state["analysis"] = None
     state["simulated"] = False
     projects = {project.id: project for project in list_projects(workspace())}
     if fresh := [name for name in projects if name not in state.get("known_projects", projects)]:
@@ -30,18 +35,18 @@ def select() -> None:
     with st.sidebar:
         names = [project.record.name for project in projects.values()]
         labels = {i: n if names.count(n) == 1 else i for i, n in zip(projects, names, strict=True)}
-        chosen = projects[linked_select("Data set", "data", list(projects), labels.__getitem__)]
-        state["project"], state["simulated"] = chosen, chosen.record.simulated
+        project_id = linked_select("Data set", "data", list(projects), labels.__getitem__)
+    state["snapshot"] = current_snapshot(workspace(), project_id)
+    chosen = state["snapshot"].project
+    state["simulated"] = chosen.record.simulated
     subjects = chosen.dataset.subject_names
-    chosen.follow_own_reconstructions()
+    remember(Project.follow_own_reconstructions, chosen)
     with st.sidebar:
         state["simulated"] |= chosen.dataset.simulated
         subject = linked_select("Subject", "subject", subjects) if subjects else None
-        current = Analysis(chosen, subject)
-        if current.stimuli:
-            linked_select(
-                "Test image", "image", current.stimuli, lambda n: stimulus_label(current, n)
-            )
+        current = remember(Analysis, chosen, subject)
+        if images := remember(_image_labels, current):
+            linked_select("Test image", "image", current.stimuli, images.__getitem__)
         state["analysis"] = current
 
 
@@ -68,9 +73,15 @@ def choose(parameter: str, value: str) -> None:
     st.session_state[f"wanted_{parameter}"] = value
 
 
+def remember(work: Callable[..., Value], *inputs: Hashable) -> Value:
+    """``work(*inputs)``, done only once while the selected project's files stay as they are."""
+    snapshot: Snapshot = st.session_state["snapshot"]
+    return snapshot.remember(work, *inputs)
+
+
 def project() -> Project | None:
-    selected: Project | None = st.session_state.get("project")
-    return selected
+    snapshot: Snapshot | None = st.session_state.get("snapshot")
+    return snapshot.project if snapshot else None
 
 
 def analysis() -> Analysis | None:
@@ -102,9 +113,25 @@ def stimulus_label(current: Analysis, name: str) -> str:
     return name if is_telling else f"{category} ({name})"
 
 
+def _image_labels(current: Analysis) -> dict[str, str]:
+    return {name: stimulus_label(current, name) for name in current.stimuli}
+
+
+def analyses(current: Analysis) -> list[Analysis]:
+    """All that has been run for the selected subject."""
+    run = remember(analyses_run, current.project, current.subject)
+    return [current if one.settings == current.settings else one for one in run]
+
+
+def sets(current: Analysis) -> list[ResultSet]:
+    return remember(result_sets, tuple(analyses(current)))
+
+
+def board(chosen: Sequence[ResultSet]) -> Scoreboard:
+    return remember(Scoreboard, tuple(chosen))
+
+
 def comparison() -> Comparison | None:
     """The selected subject's finished result sets, for rater studies."""
     current = analysis()
-    if current is None:
-        return None
-    return comparison_of(result_sets(analyses_run(current.project, current.subject)))
+    return comparison_of(sets(current)) if current else None

@@ -7,8 +7,7 @@ import streamlit as st
 from voxelsight.core.enhancement import BLENDS, GENERATORS, biggan
 from voxelsight.core.errors import EXPECTED_ERRORS, MissingWeightsError, explain, listing
 from voxelsight.core.pipeline import Analysis
-from voxelsight.core.pipeline.result_sets import analyses_run
-from voxelsight.pages import jobs, look
+from voxelsight.pages import context, jobs, look
 
 _NAMES = {
     "biggan": "BigGAN",
@@ -26,7 +25,7 @@ def render(current: Analysis) -> None:
 
 def _form(current: Analysis) -> None:
     project, old, own = current.project, current.settings, current.settings.enhancement
-    run = analyses_run(project, current.subject)
+    run = context.analyses(current)
     sources = {
         old.from_source(a.settings): a.reconstructions.name for a in run if a.reconstructions
     }

@@ -136,7 +136,7 @@ def _contents() -> None:
             {
                 "Data set": project.record.name,
                 "Responses": "simulated" if project.record.simulated else "as supplied",
-                "Result sets": len(project.record.runs),
+                "Settings run": len(project.record.runs),
                 "Imported reconstructions": len(project.record.imports),
                 "Location": project.record.path,
             }

@@ -4,7 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from voxelsight.core.pipeline import Analysis
-from voxelsight.core.pipeline.result_sets import ResultSet, analyses_run, result_sets
+from voxelsight.core.pipeline.result_sets import ResultSet
 from voxelsight.core.report.tables import Scoreboard, metric_name
 from voxelsight.pages import context, jobs, look, reconstruct_import, reconstruct_train, results
 
@@ -22,7 +22,7 @@ def render() -> None:
 
 
 def _compare(current: Analysis) -> None:
-    sets = result_sets(analyses_run(current.project, current.subject))
+    sets = context.sets(current)
     sources = [one for one in sets if one.baseline is None]
     if not sources:
         look.empty_state("There are no reconstructions yet. Train a method, or import pictures.")
@@ -35,7 +35,7 @@ def _compare(current: Analysis) -> None:
         for one in sets
         if one.baseline and one.analysis.settings == wanted[one.baseline]
     }
-    board = Scoreboard([one for s in sources for one in (s, enhanced.get(s.name)) if one])
+    board = context.board([one for s in sources for one in (s, enhanced.get(s.name)) if one])
     _table(board)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         _choose(current, sources)

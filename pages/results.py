@@ -10,7 +10,6 @@ from voxelsight.core.evaluation.scores import MEASURES
 from voxelsight.core.picture_sets import zip_sets
 from voxelsight.core.pictures import encode_png
 from voxelsight.core.pipeline import Analysis
-from voxelsight.core.pipeline.result_sets import analyses_run, result_sets
 from voxelsight.core.report import document, figures
 from voxelsight.core.report.tables import Scoreboard, metric_name
 from voxelsight.core.tables import to_csv
@@ -25,8 +24,7 @@ def render() -> None:
     current = context.require_analysis()
     if current is None:
         return
-    analyses = analyses_run(current.project, current.subject)
-    available = result_sets(analyses)
+    analyses, available = context.analyses(current), context.sets(current)
     with st.container(), look.errors_shown():
         _unfinished(current, analyses)
     if not available:
@@ -38,7 +36,7 @@ def render() -> None:
     if not chosen:
         look.empty_state("Choose at least one result set above.")
         return
-    board = Scoreboard([one for one in available if one.name in chosen])
+    board = context.board([one for one in available if one.name in chosen])
     _headline(board)
     views: dict[str, Callable[[Scoreboard], None]] = {
         "Gallery": gallery,
@@ -53,7 +51,7 @@ def render() -> None:
 
 
 def _unfinished(current: Analysis, analyses: list[Analysis]) -> None:
-    if current.pictures() is None and not current.out_of_date:
+    if context.remember(Analysis.pictures, current) is None and not current.out_of_date:
         done = f"{len(current.enhancements)} of {len(current.stimuli)} images are enhanced"
         look.empty_state(
             f"With the current settings, {done}. A set shows here once all are.",

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client
-from helpers import free_port, reported, wait_until
+from helpers import free_port, refused, reported, wait_until
 
 from voxelsight.core.enhancement import EnhancementSettings
 from voxelsight.core.errors import InputError
@@ -110,21 +110,13 @@ def test_a_sweep_and_an_enhancement_equal_the_local_ones(cluster, plain, tmp_pat
         np.testing.assert_allclose(read_picture(theirs.files[name]), read_picture(file), atol=1)
 
 
-def test_a_stopped_sweep_resumes_where_it_was(cluster, plain, workspace):
-    decodings = add_project(workspace, plain).decodings
-
-    def stop_after_four(share, step):
-        if "(4 of" in step:
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        decodings.run_sweep(SWEEP, stop_after_four)
-    assert len(decodings.sweep_table(SWEEP)) == 4
-    steps = []
-    decodings.run_sweep(SWEEP, lambda share, step: steps.append(step))
-    assert "Decoding stage1 (2 of 2 parts)" in steps
+def test_the_command_takes_the_address(cluster, plain):
+    cluster.fill()
     options = ["--layer", "stage2", "--scheduler", cluster.address]
     assert len(reported("sweep", plain, *options)["cells"]) == 2
+    assert "No Dask scheduler" in refused(
+        "sweep", plain, "--layer", "stage3", "--scheduler", "x://y"
+    )
 
 
 def test_a_wrong_address_is_refused_and_nothing_runs_here_instead():

@@ -19,6 +19,9 @@ def test_objects_go_from_voxels_to_category_to_enhanced_picture(shared_data, tmp
     first, second = reported("decode", objects)["subjects"]
     assert first["n_way"]["2"] >= 0.88 and first["n_way"]["30"] >= 0.20
     assert second["n_way"]["2"] >= 0.83
+    assert (
+        second["n_way_interval"]["2"][0] < second["n_way"]["2"] < second["n_way_interval"]["2"][1]
+    )
     assert "from their test pictures" in first["recipe"]
     assert (
         reported("decode", objects, "--subject", "sub-1", "--out", categories)["n_way"]
@@ -68,6 +71,7 @@ def test_beliys_reconstructions_score_as_published(shared_data):
     assert (scores["n_way"]["pearson"]["2"], scores["rmse"]) == pytest.approx(
         (0.837, 0.294), abs=5e-4
     )
+    assert all(fact in scores["convention"] for fact in ("112 px", "sigma 1.5", "chance is 1/n"))
     assert {measure: list(ways) for measure, ways in scores["n_way"].items()} == {
         "pearson": ["2", "5", "10"],
         "ssim": ["2", "5", "10"],

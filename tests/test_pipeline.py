@@ -2,6 +2,7 @@ import io
 import shutil
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 from zipfile import ZipFile
@@ -24,6 +25,7 @@ from voxelsight.core.picture_sets import zip_sets
 from voxelsight.core.pictures import read_mean_picture, read_picture
 from voxelsight.core.pipeline import Analysis, Project, Settings, add_project, list_projects
 from voxelsight.core.pipeline.result_sets import analyses_run, comparison_of, result_sets
+from voxelsight.core.pipeline.snapshot import current_snapshot
 from voxelsight.core.reconstruction import reconstruct_subject
 from voxelsight.core.reconstruction.ridge import WideRidge
 from voxelsight.core.report.document import html_report
@@ -178,7 +180,7 @@ def test_exports_are_marked_simulated_and_the_report_works_offline(project, brow
     assert board.tidy()["simulated"].all() and board.summary_export()["simulated"].all()
     assert len(board.tidy()) == 70
     with ZipFile(io.BytesIO(zip_sets([one.pictures for one in board.sets]))) as archive:
-        assert b'"simulated": true' in archive.read("Enhanced/Item00.png")
+        assert b'"simulated":true' in archive.read("Enhanced/Item00.png")
     (tmp_path / "report.html").write_text(html_report(board), "utf-8")
     with browser.new_context(offline=True) as context:
         page, requested = context.new_page(), []
@@ -186,6 +188,7 @@ def test_exports_are_marked_simulated_and_the_report_works_offline(project, brow
         page.goto((tmp_path / "report.html").as_uri())
         assert page.locator("h1").inner_text() == "<b>Mine</b>"
         assert page.locator(".js-plotly-plot .barlayer").count() == 4
+        assert "Item10, Item11" in page.locator("details", has_text="train: 50").text_content()
         assert all(
             text in page.content() for text in ("Simulated data", "Exemplar generator", "seed")
         )
@@ -288,3 +291,30 @@ def test_controls_that_cannot_be_made_are_not_offered(project):
     trials.write_text(trials.read_text().replace("test", "train", 9))
     analysis = Analysis(reopened(project), "sub-1").prepare()
     assert [settings.control for settings in analysis.controls()] == ["generator", "true", "grey"]
+
+
+def test_a_snapshot_lasts_until_anything_that_it_read_changes(project, rng):
+    workspace, root = project.workspace, project.dataset.root
+
+    def snapshot():
+        return current_snapshot(workspace, project.id)
+
+    analysis = Analysis(project, "sub-1")
+    changes = [
+        lambda: save(root / "stimuli" / "Item00.png", blobs(rng)),
+        lambda: save(root / "exemplars" / "dog" / "2.png", blobs(rng)),
+        lambda: save(root / "candidates" / "dog" / "1.png", blobs(rng)),
+        lambda: np.save(root / "sub-1" / "responses.npy", np.zeros((60, 80))),
+        lambda: analysis.enhancer.mapping.choose({SWAN: FLAMINGO}),
+        lambda: analysis.enhancer.mapping.log.undo(),
+        lambda: workspace.store.save("enhanced", {}, {}),
+        lambda: workspace.store.save("of-a-new-kind", {}, {}),
+        lambda: project.use(analysis.settings.but(categories="true")),
+        lambda: shutil.move(root, root.with_name("gone")),
+    ]
+    for change in changes:
+        before = snapshot()
+        assert snapshot().remember(object) is before.remember(object)
+        time.sleep(0.02)  # a folder's date has ticks
+        change()
+        assert snapshot().remember(object) is not before.remember(object)

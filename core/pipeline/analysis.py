@@ -127,7 +127,7 @@ class Analysis:
             return {}
         return {name: enhancement for name, enhancement in found.items() if enhancement}
 
-    @property
+    @cached_property
     def out_of_date(self) -> list[str]:
         """Stimuli that were enhanced with these settings, before an input or mapping changed."""
         run = next((run for run in self.project.record.runs if self._is_mine(run)), None)

@@ -31,12 +31,7 @@ _SWEEP = Sweep(
 
 def make_demo(workspace: Workspace, progress: Progress = silent) -> Project:
     """Simulate the experiment in ``demo/``, unless it is there, and run every stage on it."""
-    root = workspace.root / "demo"
-    with FileLock(workspace.root / "demo.lock"):
-        if not root.exists():
-            with tempfile.TemporaryDirectory(prefix=".", dir=workspace.root) as staging:
-                _simulate(Path(staging, "demo"), workspace, span(progress, 0, 0.4))
-                Path(staging, "demo").rename(root)
+    root = simulate_demo(workspace, span(progress, 0, 0.4))
     # VGG-16, the usual network for style transfer, would be a download of 553 MB.
     enhancement = EnhancementSettings(
         generator="exemplar", exemplars="demo/exemplars", style_network=DEFAULT_NETWORK
@@ -48,6 +43,16 @@ def make_demo(workspace: Workspace, progress: Progress = silent) -> Project:
     with project.editing() as record:
         record.sweep = record.sweep or _SWEEP
     return project
+
+
+def simulate_demo(workspace: Workspace, progress: Progress = silent) -> Path:
+    root = workspace.root / "demo"
+    with FileLock(workspace.root / "demo.lock"):
+        if not root.exists():
+            with tempfile.TemporaryDirectory(prefix=".", dir=workspace.root) as staging:
+                _simulate(Path(staging, "demo"), workspace, progress)
+                Path(staging, "demo").rename(root)
+    return root
 
 
 def _simulate(root: Path, workspace: Workspace, progress: Progress) -> None:

@@ -55,14 +55,17 @@ class Record(BaseModel):
     sweep: Sweep | None = None
     runs: list[Run] = []
 
+    def all_settings(self) -> list[Settings]:
+        return [self.settings, *(run.settings for run in self.runs)]
+
 
 class Project:
     """One data set in a workspace. Make a new instance to see changes made elsewhere."""
 
     def __init__(self, workspace: Workspace, project_id: str) -> None:
         self.workspace, self.id = workspace, project_id
-        self._file = _folder(workspace) / f"{project_id}.json"
-        self.record = Record.model_validate_json(self._file.read_bytes())
+        self.file = _folder(workspace) / f"{project_id}.json"
+        self.record = Record.model_validate_json(self.file.read_bytes())
         self.subject: Callable[[str], Subject] = cache(lambda name: self.dataset.subject(name))
         self.enhancer: Callable[[EnhancementSettings, str | None], Enhancer] = cache(self._enhancer)
 
@@ -85,9 +88,9 @@ class Project:
     def editing(self) -> Iterator[Record]:
         """Change the record, without losing what another tab or job writes meanwhile."""
         with _lock(self.workspace):
-            record = Record.model_validate_json(self._file.read_bytes())
+            record = Record.model_validate_json(self.file.read_bytes())
             yield record
-            write_whole(self._file, record.model_dump_json(indent=1).encode())
+            write_whole(self.file, record.model_dump_json(indent=1).encode())
         self.record = record
 
     def use(self, settings: Settings) -> None:

@@ -13,7 +13,7 @@ from voxelsight.core.pipeline.project import Project
 from voxelsight.core.pipeline.settings import CONTROLS
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ResultSet:
     """A complete, up-to-date set of pictures.
 

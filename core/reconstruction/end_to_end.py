@@ -1,7 +1,6 @@
 """A generator from voxels to pictures, after Shen, Dwivedi, Majima, Horikawa & Kamitani (2019)."""
 
 import math
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import Any, Self
@@ -17,17 +16,14 @@ from voxelsight.core.decoding.spectrum import Spectrum
 from voxelsight.core.reconstruction import layers
 from voxelsight.core.reconstruction.interface import Examples, TrainingSettings
 from voxelsight.core.reconstruction.journal import Journal
-from voxelsight.core.reconstruction.training import Learner, descend, hold_out, seeded, train
-
-
-@dataclass(frozen=True)
-class Budget:
-    side: int
-    width: int
-    n_stages: int
-    n_steps: int
-    batch_size: int
-
+from voxelsight.core.reconstruction.training import (
+    Budget,
+    Learner,
+    descend,
+    hold_out,
+    seeded,
+    train,
+)
 
 BUDGETS = {"quick": Budget(64, 32, 2, 300, 16), "full": Budget(256, 128, 4, 20_000, 32)}
 _GRID, _N_HIDDEN_MAPS = 16, 5

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -18,17 +17,14 @@ from voxelsight.core.reconstruction import layers
 from voxelsight.core.reconstruction.encoder import Encoder, fit_encoder
 from voxelsight.core.reconstruction.interface import Examples, TrainingSettings
 from voxelsight.core.reconstruction.journal import Journal
-from voxelsight.core.reconstruction.training import Learner, descend, hold_out, seeded, train
-
-
-@dataclass(frozen=True)
-class Budget:
-    side: int
-    width: int
-    n_stages: int
-    n_steps: int
-    batch_size: int
-
+from voxelsight.core.reconstruction.training import (
+    Budget,
+    Learner,
+    descend,
+    hold_out,
+    seeded,
+    train,
+)
 
 BUDGETS = {"quick": Budget(64, 32, 1, 500, 16), "full": Budget(128, 128, 4, 30_000, 64)}
 _GRID, _N_EDGE_MAPS = 16, 3

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,17 @@ _MIN_STIMULI = 10
 _HELD_OUT_SHARE = 1 / 6
 _N_RECORDS = 20
 _PATIENCE = 6  # records
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The size of a generator and of its training. The feature loss uses ``n_stages``."""
+
+    side: int
+    width: int
+    n_stages: int
+    n_steps: int
+    batch_size: int
 
 
 class Learner(ABC):
@@ -86,7 +98,10 @@ def train(
     interval = max(n_steps // _N_RECORDS, 1)
     step = int(curve[-1]["step"]) if curve else 0
     recent = defaultdict(list)
-    while step < n_steps and not (held_out and step - best_step(curve) >= _PATIENCE * interval):
+    while step < n_steps:
+        # Not before half way, since a generator can idle at its linear start for a while.
+        if held_out and step >= max(best_step(curve) + _PATIENCE * interval, n_steps / 2):
+            break
         journal.report(step / n_steps)
         step += 1
         with seeded(seed, step):

@@ -93,6 +93,7 @@ def html_report(board: Scoreboard, more_figures: Mapping[str, go.Figure] | None 
                 )
                 for group in groups
             ],
+            splits=_splits(board),
             settings={
                 one.name: json.dumps(one.analysis.settings.model_dump(mode="json"), indent=2)
                 for one in board.sets
@@ -100,3 +101,11 @@ def html_report(board: Scoreboard, more_figures: Mapping[str, go.Figure] | None 
             },
         )
     )
+
+
+def _splits(board: Scoreboard) -> dict[str, list[str]]:
+    analysis = board.sets[0].analysis
+    if analysis.subject is None:
+        return {}
+    by_split = analysis.project.subject(analysis.subject).trials.groupby("split")["stimulus"]
+    return {str(split): sorted(set(names)) for split, names in by_split}

@@ -18,10 +18,12 @@ def finish(figure: go.Figure, height: int, simulated: bool) -> go.Figure:
     """Give a figure the common margins and legend, and mark it if its data are simulated."""
     figure.update_layout(
         height=height,
-        margin={"l": 10, "r": 10, "t": 36, "b": 10},
+        margin={"l": 10, "r": 10, "t": 44 if simulated else 36, "b": 10},
         legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "title": None},
     )
     if simulated:
         corner = {"xref": "paper", "yref": "paper", "x": 1, "y": 1, "yanchor": "bottom"}
-        figure.add_annotation(text="Simulated data", font_color=WARM, showarrow=False, **corner)
+        figure.add_annotation(
+            text="Simulated data", yshift=22, font_color=WARM, showarrow=False, **corner
+        )
     return figure
