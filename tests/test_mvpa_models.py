@@ -144,6 +144,13 @@ def test_shuffles_keep_blocks_whole_and_within_their_run(n_runs, n_conditions, b
     np.testing.assert_array_equal(samples.shuffles(7, seed), shuffles[:7])
 
 
+def test_the_null_does_not_depend_on_how_the_work_is_split(rng, monkeypatch):
+    samples = noisy_samples(rng)
+    whole = permutation_test(samples, n_permutations=40).null
+    monkeypatch.setattr("voxelsight.core.mvpa.classification._SHUFFLES_A_PART", {True: 7})
+    np.testing.assert_array_equal(permutation_test(samples, n_permutations=40).null, whole)
+
+
 def test_p_counts_ties_and_the_observation_itself():
     assert PermutationTest(0.1 + 0.2, np.array([0.1, 0.3, 0.5, 0.2])).p_value == 3 / 5
     assert PermutationTest(0.9, np.zeros(999)).p_value == 1 / 1000

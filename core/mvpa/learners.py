@@ -109,7 +109,7 @@ class SmoothLda:
 
     def predict(self, labellings: Indices) -> Indices:
         mixtures, offsets = self._discriminants(labellings)
-        winners: Indices = (self._hat @ mixtures - offsets[:, None]).argmax(axis=2)
+        winners: Indices = (np.tensordot(self._hat, mixtures, (1, 1)) - offsets).argmax(axis=2).T
         return winners
 
     def fit(self, labels: Indices) -> Fit:
@@ -125,7 +125,7 @@ class SmoothLda:
         members = identity[labellings]
         counts = self._sizes @ members
         averaging = members / counts[:, None]
-        among_means = averaging.mT @ (self._among_blocks @ averaging)
+        among_means = np.tensordot(averaging, self._among_blocks, (1, 0)) @ averaging
         within = np.linalg.inv(identity - counts[:, :, None] * among_means)
         return averaging @ within, np.einsum("pij,pji->pi", among_means, within) / 2
 

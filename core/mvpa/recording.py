@@ -132,13 +132,14 @@ def prepare(recording: Recording, preparation: Preparation) -> Samples:
     """Clean each run on its own and without its labels, then pick and average the samples."""
     recording = _without_gaps(recording)
     labels, runs, notes = recording.labels, recording.runs, list(recording.notes)
-    rows = np.flatnonzero(np.isin(labels, _conditions(labels, preparation.conditions)))
+    is_chosen = np.isin(labels, _conditions(labels, preparation.conditions))
+    rows = np.flatnonzero(is_chosen)
     blocks = stretches(labels, runs, labels if recording.blocks is None else recording.blocks)
     scale = recording.is_raw if preparation.scale is None else preparation.scale
     patterns = recording.signals[rows]
     for run in np.unique(runs[rows]) if scale or preparation.detrend else ():
         cleaned = _clean(recording.signals[runs == run], preparation.detrend, scale, run)
-        patterns[runs[rows] == run] = cleaned[rows_within(runs == run, rows)]
+        patterns[runs[rows] == run] = cleaned[is_chosen[runs == run]]
     if unused := sorted(set(runs.tolist()) - set(runs[rows].tolist())):
         notes.append(f"Run {listing(unused)} has none of the conditions, and is left out.")
     _, starts, blocks = np.unique(blocks[rows], return_index=True, return_inverse=True)
@@ -158,11 +159,6 @@ def prepare(recording: Recording, preparation: Preparation) -> Samples:
     return replace(
         samples, geometry=recording.geometry, regions=recording.regions, notes=tuple(notes)
     )
-
-
-def rows_within(is_member: NDArray[np.bool_], rows: Indices) -> Indices:
-    """The positions, among the members, of the rows that are members."""
-    return np.flatnonzero(np.isin(np.flatnonzero(is_member), rows))
 
 
 def _conditions(labels: Texts, wanted: Sequence[str]) -> list[str]:

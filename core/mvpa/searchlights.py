@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from voxelsight.core.mvpa.geometry import Surface
 from voxelsight.core.mvpa.models import Model, ridge_penalty
 from voxelsight.core.mvpa.samples import Samples
 from voxelsight.core.mvpa.settings import Selection
-from voxelsight.core.mvpa.spheres import ridge_scores
+from voxelsight.core.mvpa.spheres import CHOLESKY_WIDTH, ridge_scores
 from voxelsight.core.parallel import run_parts
 from voxelsight.core.progress import Progress, silent
 
@@ -21,6 +22,7 @@ ALPHA = 0.05
 _VALUES_A_PART = 4_000_000
 _MOST_CENTRES_A_PART = 1024
 _REFITTED_CENTRES_A_PART = 32
+_SOLVES_WORTH_A_PROCESS = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,13 +101,18 @@ def searchlight(
     is_quick = alpha is not None
     fitting = _VALUES_A_PART // (members.shape[1] * len(samples.labels) + len(labellings))
     step = int(np.clip(fitting, 16, _MOST_CENTRES_A_PART)) if is_quick else _REFITTED_CENTRES_A_PART
+    n_fits = len(order) * len(samples.tested)
+    locally: Literal["serial", "threads", "processes"] = way_to_refit(n_fits * len(labellings))
+    if is_quick:  # the solver of wide neighbourhoods holds the interpreter lock
+        is_wide = members.shape[1] >= CHOLESKY_WIDTH and n_fits > _SOLVES_WORTH_A_PROCESS
+        locally = "processes" if is_wide else "threads"
     found = run_parts(
         partial(_summarise, problem, labellings, alpha),
         [members[order[start : start + step]] for start in range(0, len(order), step)],
         progress,
         "Searchlight",
         scheduler,
-        "threads" if is_quick else way_to_refit(len(order) * len(samples.tested) * len(labellings)),
+        locally,
     )
     scores = np.empty(len(order))
     scores[order] = np.concatenate([observed for observed, _ in found])

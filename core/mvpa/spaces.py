@@ -70,7 +70,8 @@ def features_of(
     if not len(places):
         raise InputError(f"No voxel of {first.path} varies, or lies in every mask. Check them.")
     volume = Volume(places, first.affine, first.background())
-    name = masks[0].name.split(".")[0] if space == "roi" else SPACE_TITLES[space]
+    is_masked = space == "roi" or (space == "brain" and preparation.mask)
+    name = masks[0].name.split(".")[0] if is_masked else SPACE_TITLES[space]
     features = Features(name, places, volume, notes=tuple(notes))
     if space == "atlas":
         features = _on_atlas(features, volume, Image(Path(str(preparation.atlas))), first)

@@ -11,12 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from voxelsight.core.arrays import Floats, Indices, Precision, centred
+from voxelsight.core.errors import ComputationError
 from voxelsight.core.mvpa.folds import Problem
 from voxelsight.core.mvpa.samples import one_hot, recall_weights
 
+CHOLESKY_WIDTH = 48
+"""From this many members on, one call for each system beats NumPy's batched LU."""
+
 _CACHED_VALUES = 120_000
 _LABELLINGS_AT_ONCE = 128
-_CHOLESKY_WIDTH = 56  # from here on, one call for each system beats NumPy's batched LU
 _BLOCKS_WORTH_A_GATHER = 5  # for each member of a neighbourhood
 _EXCLUDING_PENALTY = 1e20
 
@@ -109,16 +112,14 @@ def _solved(patterns: Floats, chosen: Indices, folds: list[_Training]) -> Iterat
     """Each fold's readers, from one solve a fold."""
     scatter = patterns @ patterns.mT
     for fold in folds:
-        removed = fold.removed[chosen]
-        systems = removed @ removed.mT.copy()  # the copy selects the faster routine
-        np.subtract(scatter, systems, out=systems)
-        yield _solve(systems, fold.penalties[chosen], fold.test[chosen]).mT
+        yield _solve(scatter, fold.removed[chosen], fold.penalties[chosen], fold.test[chosen])
 
 
 def _downdated(patterns: Floats, chosen: Indices, folds: list[_Training]) -> Iterator[Floats]:
     """The same from one solve in all, by Woodbury's identity, where folds share their penalties."""
     removed = [fold.removed[chosen] for fold in folds]
-    solved = _solve(patterns @ patterns.mT, folds[0].penalties[chosen], np.dstack(removed))
+    nothing, penalties = np.zeros((*chosen.shape, 1)), folds[0].penalties[chosen]
+    solved = _solve(patterns @ patterns.mT, nothing, penalties, np.dstack(removed)).mT
     ends = np.cumsum([one.shape[2] for one in removed])
     for one, inverse_times in zip(removed, np.dsplit(solved, ends[:-1]), strict=True):
         n_test = one.shape[2] - 1
@@ -128,14 +129,27 @@ def _downdated(patterns: Floats, chosen: Indices, folds: list[_Training]) -> Ite
         yield np.linalg.solve(inner, centring).mT @ inverse_times.mT
 
 
-def _solve(systems: Floats, penalties: Floats, right: Floats) -> Floats:
-    width = systems.shape[1]
-    systems.reshape(len(systems), -1)[:, :: width + 1] += penalties
-    if width < _CHOLESKY_WIDTH:
-        return np.linalg.solve(systems.mT, right)
-    from voxelsight.core.decoding.cholesky import cholesky_solver
+def _solve(scatter: Floats, removed: Floats, penalties: Floats, right: Floats) -> Floats:
+    """``right' (scatter - removed removed' + diag(penalties))^-1`` for each neighbourhood."""
+    width = scatter.shape[1]
+    if width < CHOLESKY_WIDTH:
+        systems = removed @ removed.mT.copy()  # the copy selects the faster routine
+        np.subtract(scatter, systems, out=systems)
+        systems.reshape(len(systems), -1)[:, :: width + 1] += penalties
+        return np.linalg.solve(systems.mT, right).mT
+    from scipy.linalg.blas import dsyrk
+    from scipy.linalg.lapack import dposv
 
-    return np.array([cholesky_solver(a, 0)(b) for a, b in zip(systems, right, strict=True)])
+    solved, system = right.mT.copy(), np.empty((width, width))
+    diagonal = system.reshape(-1)[:: width + 1]
+    for whole, part, penalty, rows in zip(scatter, removed, penalties, solved, strict=True):
+        system[:] = whole
+        diagonal += penalty
+        lower = dsyrk(-1, part.T, 1, system.T, trans=1, lower=1, overwrite_c=1)
+        _, rows.T[:], failure = dposv(lower, rows.T, lower=1, overwrite_a=1, overwrite_b=1)
+        if failure:
+            raise ComputationError("A neighbourhood's ridge has no stable solution. Raise alpha.")
+    return solved
 
 
 def _score(
