@@ -167,14 +167,13 @@ def _lines(decoding: "Decoding") -> list[str]:
         for one in (*info["subjects"], info)
     ]
     lines = [
-        f"{info['title']}: {' against '.join(info['classes'][::-1])}, {info['evaluation']}",
+        info["title"],
         *table(["subject", "accuracy", "AUC", "correct"], rows),
-        f"[95% interval], the mean's over {info['intervals_over']}. Always guessing the larger "
-        f"class gives an accuracy of {info['chance']:.3f}.",
-        *(f"Uses test trials without labels. {use}" for use in info["uses_unlabelled_test_trials"]),
+        f"Always guessing the larger class gives an accuracy of {info['chance']:.3f}.",
+        *decoding.explanation(),
     ]
     if "accuracy_before_relabelling" in info:
         lines.append(f"Before relabelling, accuracy was {info['accuracy_before_relabelling']:.3f}.")
-    if "vae" in info:
-        lines.append(info["vae"]["verdict"] + " --vae-cured does all." * info["vae"]["collapsed"])
+    if info.get("vae", {}).get("collapsed"):
+        lines.append("--vae-cured applies all of those.")
     return lines

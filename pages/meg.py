@@ -95,7 +95,7 @@ def _offer_data(datasets: list[MegDataset]) -> None:
     with demo.container(border=True):
         st.subheader("A simulated example", anchor=False)
         st.markdown(
-            "Five small subjects who see faces and scrambled faces, and differ in where and when "
+            "Four small subjects who see faces and scrambled faces, and differ in where and when "
             "they respond. The main methods run on them in a few seconds."
         )
         is_listed = any(dataset.portable == DEMO_FOLDER for dataset in datasets)

@@ -13,6 +13,7 @@ from voxelsight.pages import context, jobs, look, meg_form
 
 _MEASURES = {"accuracy": "Accuracy", "auc": "AUC"}
 _ROW_HEIGHT = 30
+_INK = ("#10151c", "#ffffff")
 
 
 def render(dataset: MegDataset, decodings: list[Decoding], courses: list[Timecourse]) -> None:
@@ -41,6 +42,7 @@ def render(dataset: MegDataset, decodings: list[Decoding], courses: list[Timecou
         figure = score_figures.ranking(decodings, measure)
         look.show_chart(figure, f"{_MEASURES[measure]}, mean of subjects", "Method", height)
     figure = score_figures.methods_by_subjects(decodings, measure)
+    figure.update_traces(textfont_color=_INK[st.context.theme.type == "dark"])
     look.show_chart(figure, "Subject", "Method", height)
     gap, over_time = st.columns(2, gap="large")
     with gap:
@@ -79,19 +81,7 @@ def _summary(decoding: Decoding) -> None:
             ("Before relabelling", f"{info['accuracy_before_relabelling']:.3f}", "accuracy")
         )
     _cards(cards)
-    look.show_notes(
-        [
-            f"{' against '.join(info['classes'][::-1])}, {info['evaluation']}, from "
-            f"{info['window'][0]:.2f} to {info['window'][1]:.2f} s. Scores are means of subjects, "
-            f"with intervals over {info['intervals_over']}.",
-            *(
-                f"Uses test trials without labels. {use}"
-                for use in info["uses_unlabelled_test_trials"]
-            ),
-            *([info["vae"]["verdict"]] if "vae" in info else []),
-            *info["notes"],
-        ]
-    )
+    look.show_notes([*decoding.explanation(), *info["notes"]])
 
 
 def _cards(cards: Sequence[tuple[str, str, str]]) -> None:
@@ -116,8 +106,8 @@ def _gap(dataset: MegDataset, decodings: list[Decoding], chosen: Decoding, measu
     look.show_chart(score_figures.gap(within, across, measure), "Subject", _MEASURES[measure], 300)
     own, others = within.info[measure], across.info[measure]
     st.caption(
-        f"{own:.3f} when trained on the subject's own trials and {others:.3f} when trained on "
-        f"other subjects: a gap of {own - others:.3f}."
+        f"{look.plain(across.info['title'])} scores {own:.3f} when trained on the subject's own "
+        f"trials and {others:.3f} when trained on other subjects: a gap of {own - others:.3f}."
     )
 
 

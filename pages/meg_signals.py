@@ -58,7 +58,7 @@ def _maps(signals: Signals, peak_sample: int) -> None:
         ):
             with column:
                 st.markdown(f"**{look.plain(title)}**")
-                look.show_figure(figure, 260)
+                look.show_figure(figure.update_layout(meta=title), 260)  # Streamlit refuses twins
         pairs = " Each pair of gradiometers is shown by its length." * (signals.kind == "grad")
         st.caption(f"Seen from above, nose up.{pairs}")
     else:

@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from voxelsight.core.arrays import Indices
 from voxelsight.core.errors import InputError, listing
-from voxelsight.core.meg import methods, scores
+from voxelsight.core.meg import methods, scores, tally
 from voxelsight.core.meg.cohort import Cohort
 from voxelsight.core.meg.folds import (
-    Fold,
     check_evaluation,
     check_training_subjects,
     evaluated,
@@ -25,7 +23,6 @@ from voxelsight.core.meg.settings import MegSettings
 from voxelsight.core.progress import Progress, silent, span
 
 _READING = 0.25
-_UNEVEN = 0.1
 _DEFAULTS = MegSettings()
 
 
@@ -49,19 +46,19 @@ def decode(
     subjects = prepared.subjects
     folds, scheme = make_folds(subjects, settings.evaluation)
     outcomes = methods.run_folds(prepared, settings, folds, span(progress, _READING, 1), scheduler)
-    trials = _by_trial(subjects, folds, [outcome.scores for outcome in outcomes])
+    trials = tally.by_trial(subjects, folds, [outcome.scores for outcome in outcomes])
     info = {
-        **_scored(subjects, trials, recentre),
+        **tally.scored(subjects, trials, recentre),
         "evaluation": scheme,
         **_context(cohort, prepared, settings, outcomes[0].diagnostics),
     }
     if settings.relabel:
-        before = _by_trial(subjects, folds, [outcome.first_scores for outcome in outcomes])
-        info["accuracy_before_relabelling"] = _scored(subjects, before, recentre)["accuracy"]
+        before = tally.by_trial(subjects, folds, [outcome.first_scores for outcome in outcomes])
+        info["accuracy_before_relabelling"] = tally.scored(subjects, before, recentre)["accuracy"]
     if "vae" in info:
         info["vae"]["chosen_by_fold"] = [outcome.chosen for outcome in outcomes]
     info["notes"] += [
-        *_caveats(subjects, recentre),
+        *tally.caveats(subjects, recentre),
         *_relabelling_notes([subjects[fold.subject] for fold in folds], outcomes),
     ]
     return Decoding(info, {**trials, **outcomes[0].diagnostics})
@@ -82,7 +79,7 @@ def decode_over_time(
         progress(0.8 + 0.2 * number / len(folds), "Decoding each time")
         train, test = fold.split(prepared.subjects)
         fold_scores.append(Sliding().fit(train).decision_function(test))
-    trials = _by_trial(prepared.subjects, folds, fold_scores)
+    trials = tally.by_trial(prepared.subjects, folds, fold_scores)
     members = [trials["subject"] == number for number in range(len(prepared.subjects))]
     by_subject, overall = [], []
     for at_time in trials["score"].T:
@@ -160,65 +157,6 @@ def _ids(recording: Recording) -> Texts:
     return (int(number[0]) * 1000 + np.arange(recording.n_trials)).astype(np.str_)
 
 
-def _by_trial(
-    subjects: Sequence[Subject], folds: Sequence[Fold], fold_scores: Sequence[NDArray[Any]]
-) -> dict[str, NDArray[Any]]:
-    """One row for each tested trial, in the order of the files."""
-
-    def columns(number: int, fold: Fold) -> dict[str, Indices]:
-        subject = subjects[fold.subject]
-        tested = np.arange(len(subject.trials)) if fold.test is None else fold.test
-        return {
-            "subject": np.full(len(tested), fold.subject),
-            "trial": subject.numbers[tested],
-            "fold": np.full(len(tested), number),
-            "label": subject.trials.classes[tested],
-        }
-
-    parts = [columns(number, fold) for number, fold in enumerate(folds)]
-    table: dict[str, NDArray[Any]] = {
-        key: np.concatenate([part[key] for part in parts]) for key in parts[0]
-    }
-    table["score"] = np.concatenate(fold_scores)
-    order = np.lexsort((table["trial"], table["subject"]))
-    return {key: column[order] for key, column in table.items()}
-
-
-def _scored(
-    subjects: Sequence[Subject], trials: dict[str, NDArray[Any]], recentre: bool
-) -> dict[str, Any]:
-    accuracies, aucs, rows = [], [], []
-    for number, subject in enumerate(subjects):
-        own = trials["subject"] == number
-        labels, values = trials["label"][own], trials["score"][own]
-        is_correct = (values > 0) == labels
-        is_forced_pair = recentre and len(labels) == 2
-        accuracies.append(scores.accuracy(is_correct, 1 if is_forced_pair else None))
-        aucs.append(scores.folded_auc(labels, values, trials["fold"][own]))
-        rows.append(
-            {
-                "name": subject.recording.name,
-                **scores.as_facts("accuracy", accuracies[-1].estimate()),
-                **scores.as_facts("auc", aucs[-1].estimate()),
-                "balanced_accuracy": float(
-                    np.mean([is_correct[labels == c].mean() for c in (0, 1)])
-                ),
-                "chance": float(np.bincount(labels).max() / len(labels)),
-                "n_correct": int(is_correct.sum()),
-                "n_trials": len(labels),
-            }
-        )
-    table = {key: np.array([row[key] for row in rows]) for key in rows[0]}
-    return {
-        **scores.as_facts("accuracy", scores.over_subjects(accuracies)),
-        **scores.as_facts("auc", scores.over_subjects(aucs)),
-        **{key: float(table[key].mean()) for key in ("balanced_accuracy", "chance")},
-        **{key: int(table[key].sum()) for key in ("n_correct", "n_trials")},
-        "intervals_over": "subjects and trials" if len(rows) >= scores.LEAST_SUBJECTS else "trials",
-        "subjects": rows,
-    }
-
-
 def _context(
     cohort: Cohort, prepared: Prepared, settings: MegSettings, diagnostics: dict[str, NDArray[Any]]
 ) -> dict[str, Any]:
@@ -234,23 +172,6 @@ def _context(
         "settings": settings.model_dump(mode="json"),
         "simulated": cohort.simulated,
     }
-
-
-def _caveats(subjects: Sequence[Subject], recentre: bool) -> list[str]:
-    shares = np.array([subject.trials.classes.mean() for subject in subjects])
-    caveats = {
-        "With one trial of each class, re-centring makes a subject one forced choice: its two "
-        "trials are mostly both right or both wrong. Compare with the result without adapting.": (
-            recentre and any(len(subject.trials) == 2 for subject in subjects)
-        ),
-        "The classes are unequal in size, so read the AUC or the balanced accuracy.": (
-            np.abs(shares - 0.5).max() > _UNEVEN
-        ),
-        "Re-centring assumes that all subjects have the same class shares, and these do not.": (
-            recentre and np.ptp(shares) > _UNEVEN
-        ),
-    }
-    return [caveat for caveat, applies in caveats.items() if applies]
 
 
 def _relabelling_notes(tested: Sequence[Subject], outcomes: Sequence[methods.Outcome]) -> list[str]:

@@ -8,12 +8,15 @@ from numpy.typing import NDArray
 from voxelsight.core.arrays import Floats, Indices
 from voxelsight.core.errors import InputError, listing
 from voxelsight.core.meg.cohort import LEFT_OUT, Classes, Cohort
-from voxelsight.core.meg.recording import Recording
+from voxelsight.core.meg.recording import Recording, channel_key
 
 Mask = NDArray[np.bool_]
 
 _MOST_GAPS = 0.2
 """A channel with gaps in a larger share of the trials is given up, instead of those trials."""
+_LARGEST = 1e20
+_OFF_SCALE = 1e6
+"""So many times a channel's usual range is a code for a missing value, not an artefact."""
 _MEG_KINDS = ("grad", "mag", "meg")
 _EEG_UNITS = {"volts": (1e-7, 1e-3, 1e6), "microvolts": (0.5, 1e3, 1.0)}
 """The least and the greatest typical range of an epoch, and the microvolts in one unit."""
@@ -47,17 +50,20 @@ def clean(recording: Recording, cohort: Cohort, classes: Classes, reject: float 
     signals = _signals(recording, cohort.picks[recording.name])
     channels, notes = np.array(cohort.channels), []
     highest, lowest = signals.max(axis=2), signals.min(axis=2)
-    has_gap = ~(np.isfinite(highest) & np.isfinite(lowest))
+    has_gap = ~((highest < _LARGEST) & (lowest > -_LARGEST))
     highest[has_gap] = lowest[has_gap] = 0
     is_blank = (highest == lowest).all(axis=1)
     if is_blank.all():
         raise InputError(f"{recording.source}: every channel is flat or NaN. Check the export.")
     ranges = np.median((highest - lowest)[~is_blank], axis=0).astype(np.float64)
+    has_gap |= (highest - lowest > _OFF_SCALE * ranges) & (ranges > 0)
     is_usable = np.ones(len(channels), bool)
     for why, is_bad in {
-        "marked bad": np.isin(channels, recording.bads),
+        "marked bad": np.isin(
+            list(map(channel_key, channels)), list(map(channel_key, recording.bads))
+        ),
         "NaN in many trials": has_gap[~is_blank].mean(axis=0) > _MOST_GAPS,
-        "flat": ranges == 0,
+        "flat": ranges < 1 / _LARGEST,
     }.items():
         if (fresh := is_bad & is_usable).any():
             notes.append(f"set to zero as {why}: {listing(channels[fresh].tolist())}")
@@ -79,7 +85,7 @@ def clean(recording: Recording, cohort: Cohort, classes: Classes, reject: float 
         first_seen = np.unique(prints, return_index=True)[1]
         faults = {
             "of other classes": codes == LEFT_OUT,
-            "flat or with NaN": is_broken,
+            "that are flat, NaN or off the scale": is_broken,
             "that repeat an earlier one": ~np.isin(np.arange(len(prints)), first_seen),
         }
         if reject is not None:

@@ -15,6 +15,7 @@ from voxelsight.core.meg.readers import NoEpochsError, find_files, read_file
 from voxelsight.core.meg.recording import Recording, channel_key, is_unnamed
 
 LEFT_OUT = -1
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _BRAIN_KINDS = ("grad", "mag", "eeg", "meg", "sensor", "ecog", "seeg")
 
 
@@ -130,7 +131,9 @@ class Cohort:
             for one in reversed(self.labelled)
             for label in sorted(set(np.asarray(one.labels).tolist()))
         }
-        return [spelt[key] for key in sorted(spelt, key=natural_order)]
+        is_numeric = all(map(_NUMBER.fullmatch, spelt))
+        keys = sorted(spelt, key=float) if is_numeric else sorted(spelt, key=natural_order)
+        return [spelt[key] for key in keys]
 
     def classes(self, chosen: tuple[str, str] | None = None) -> Classes:
         """The chosen labels, or the only two. MNE's tags work: ``face`` takes ``face/famous``."""
@@ -150,7 +153,7 @@ class Cohort:
         given = self.labelled[0].class_names
         names = dict(zip(found, given, strict=True)) if len(given) == len(found) else {}
         first, second = (
-            names.get(label, f"class {label}" if label.lstrip("-").isdigit() else label)
+            names.get(label, f"class {label}" if _NUMBER.fullmatch(label) else label)
             for label in labels
         )
         classes = Classes(labels, (first, second))

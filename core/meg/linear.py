@@ -29,13 +29,9 @@ class PooledLogistic:
             means, deviations = self._scale_of(subject)
             np.subtract(_rows(subject), means, out=rows)
             rows /= deviations
-        # This solver works in single precision, without a copy of the features.
-        model = LogisticRegression(
-            C=PRIOR_VARIANCE / features.shape[1],
-            class_weight="balanced",
-            solver="newton-cg",
-            tol=1e-3,
-        ).fit(features, labels)
+        strength = PRIOR_VARIANCE / features.shape[1]
+        model = LogisticRegression(C=strength, class_weight="balanced", max_iter=1000)
+        model.fit(features, labels)
         self._weights, self._intercept = model.coef_[0], model.intercept_[0]
         return self
 

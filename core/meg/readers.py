@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from voxelsight.core.errors import InputError, listing
 from voxelsight.core.files import natural_order, visible_entries
 from voxelsight.core.meg.containers import Container, open_container
-from voxelsight.core.meg.recording import N_VECTORVIEW, Recording, as_texts, described
+from voxelsight.core.meg.recording import N_VECTORVIEW, Recording, as_texts, check_shape, described
 
 MAX_FILES = 1_000
 _FIF = (".fif", ".fif.gz")
@@ -139,19 +139,25 @@ def _read_arrays(path: Path, name: str, container: Container) -> list[Recording]
             "as X (trials, channels, samples), with y, sfreq and tmin."
         )
     signals = keys.pop("x")
+    check_shape(str(path), shapes[signals])
     fields = {field: container.read(key) for field, key in keys.items()}
     if "sfreq" not in fields and "times" not in fields:
         container.read(list(shapes)[-1])  # fails if that is because the file is cut off
     whole = described(name, str(path), shapes[signals], partial(container.read, signals), fields)
     is_decmeg = (len(whole.channels), whole.n_times) == (N_VECTORVIEW, _DECMEG_SAMPLES)
     if is_decmeg and name.startswith("train_subject") and not whole.class_names:
-        whole = replace(whole, class_names=("scrambled", "face"))
+        whole = _with_decmeg_names(whole)
     subjects = fields.get("subject", np.empty(0))
     if subjects.size <= 1:
         return [whole]
     if subjects.size != whole.n_trials:
         raise InputError(f"{path}: 'subject' should have one value a trial, or only one.")
     return _by_subject(whole, as_texts(subjects, f"{path}: 'subject'"))
+
+
+def _with_decmeg_names(recording: Recording) -> Recording:
+    is_so_coded = recording.labels is not None and set(recording.labels) == {"0", "1"}
+    return replace(recording, class_names=("scrambled", "face")) if is_so_coded else recording
 
 
 def _by_subject(whole: Recording, subjects: NDArray[np.str_]) -> list[Recording]:
@@ -193,7 +199,7 @@ def _read_averages(path: Path, rows: NDArray[Any], row_labels: NDArray[Any]) -> 
         f"{path.name} was read as DecMeg2014 class averages of {n_sensors} sensors, 0 to 1 s at "
         "250 Hz. Averages are far easier to classify than single trials."
     )
-    whole = replace(whole, class_names=("scrambled", "face"), notes=(note,))
+    whole = replace(_with_decmeg_names(whole), notes=(note,))
     return _by_subject(whole, (np.arange(len(averages)) // 2 + 1).astype(np.str_))
 
 

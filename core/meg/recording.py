@@ -90,7 +90,7 @@ def described(
     fields: dict[str, NDArray[Any]],
 ) -> Recording:
     """Check what a file says beside its signals, given under the keys of an ``.npz`` file."""
-    _check_shape(source, shape)
+    check_shape(source, shape)
     n_trials, n_channels, n_times = map(int, shape)
     sfreq, tmin = _timing(source, fields, n_times)
 
@@ -136,7 +136,9 @@ def as_texts(values: NDArray[Any], what: str) -> Texts:
     """Write values so that 1, 1.0, True and "1" are the same."""
     flat = values.ravel()
     if flat.dtype.kind in "biuf":
-        texts = [f"{number:.15g}" if np.isfinite(number) else "" for number in flat.astype(float)]
+        texts = [
+            f"{number + 0:.15g}" if np.isfinite(number) else "" for number in flat.astype(float)
+        ]
     else:
         texts = [text.strip() for text in flat.astype(str).tolist()]
     if "" in texts:
@@ -151,7 +153,7 @@ def channel_key(name: str) -> str:
     return name.replace(" ", "").casefold()
 
 
-def _check_shape(source: str, shape: Sequence[int]) -> None:
+def check_shape(source: str, shape: Sequence[int]) -> None:
     if len(shape) != 3 or not all(shape):
         raise InputError(
             f"{source}: X has shape {tuple(shape)}. Save it as (trials, channels, samples)."

@@ -3,6 +3,7 @@
 import codecs
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ class Findings:
     info: Mapping[str, Any]
     arrays: Mapping[str, NDArray[Any]]
 
-    @property
+    @cached_property
     def settings(self) -> MegSettings:
         return MegSettings(**self.info["settings"])
 
@@ -46,6 +47,16 @@ class Decoding(Findings):
     @property
     def auc(self) -> Estimate:
         return estimate(self.info, "auc")
+
+    def explanation(self) -> list[str]:
+        """What the scores are, and everything that helped to reach them."""
+        info, (start, stop) = self.info, self.info["window"]
+        return [
+            f"Decoding {' against '.join(info['classes'][::-1])}, {info['evaluation']}, from "
+            f"{start:.2f} to {stop:.2f} s. The mean's interval is over {info['intervals_over']}.",
+            *(f"Uses unlabelled test trials. {use}" for use in info["uses_unlabelled_test_trials"]),
+            *([info["vae"]["verdict"]] if "vae" in info else []),
+        ]
 
     def subjects_table(self) -> pd.DataFrame:
         rows = [

@@ -49,7 +49,6 @@ def methods_by_subjects(decodings: Sequence[Decoding], measure: str) -> go.Figur
         colorscale=DIVERGING,
         showscale=len(names) > _MOST_NUMBERED_SUBJECTS,
         texttemplate="%{z:.2f}" if len(names) <= _MOST_NUMBERED_SUBJECTS else "",
-        textfont_color=None,
         xgap=2,
         ygap=2,
         hovertemplate="%{y}, %{x}: %{z:.3f}<extra></extra>",

@@ -182,10 +182,11 @@ class MegSettings(_Settings):
         departures = self.departures()
         for key in ("method", "evaluation", "vae"):
             departures.pop(key, None)
-        if self.vae.but(steps=CURED_VAE.steps) == CURED_VAE:
-            network = {"cured": True, **VaeSettings(steps=self.vae.steps).departures()}
-        else:
-            network = self.vae.departures()
+        cured = CURED_VAE.model_dump()
+        from_cured = {"cured": True} | {
+            key: value for key, value in self.vae if value != cured[key]
+        }
+        network = min(self.vae.departures(), from_cured, key=len)
         parts = [_worded(key, value) for key, value in {**network, **departures}.items()]
         return f"{self.method} ({', '.join(parts)})" if parts else self.method
 

@@ -12,7 +12,7 @@ from voxelsight.core.arrays import Floats
 from voxelsight.core.meg.moments import Moments
 
 _SHRINKAGE = 1e-3
-_MEAN_TOLERANCE = 1e-2
+_MEAN_TOLERANCE = 0.1  # on the last step taken; what is left is some twenty times smaller
 
 
 @dataclass(frozen=True)

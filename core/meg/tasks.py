@@ -15,20 +15,17 @@ from voxelsight.core.progress import Progress, silent, span, steps
 from voxelsight.core.workspace import Workspace
 
 DEMO_FOLDER = "meg/Simulated faces"
-_DEMO = Simulation(
-    n_trials=80, n_sites=16, sfreq=125, tmin=-0.16, n_times=96, evoked=1.8, variation=0.8
-)
-_DEMO_SUBJECTS = 5
+_DEMO = Simulation(n_trials=70, n_sites=12, sfreq=125, tmin=-0.12, n_times=80, evoked=1.8)
+_DEMO_SUBJECTS = 4
 _DEMO_DECODINGS = (
     MegSettings(evaluation="across"),
     MegSettings(evaluation="within"),
     MegSettings(relabel=True),
     MegSettings("logistic"),
-    MegSettings("logistic", evaluation="within"),
     MegSettings("stacking"),
     MegSettings("spectrum"),
-    MegSettings("vae", vae=VaeSettings(depth=2, latent=16, steps=80)),
-    MegSettings("vae", vae=CURED_VAE.but(steps=60)),
+    MegSettings("vae", vae=VaeSettings(depth=2, latent=16, steps=40)),
+    MegSettings("vae", vae=CURED_VAE.but(depth=1, steps=30)),
 )
 
 

@@ -61,3 +61,11 @@ class Decoder(Protocol):
 
 def joined_labels(subjects: Sequence[Trials]) -> Indices:
     return np.concatenate([subject.classes for subject in subjects])
+
+
+def interleaved(labels: Indices, most: int) -> list[Indices]:
+    """Deal the trials into as few parts of about ``most`` as will do, each class evenly."""
+    by_class = [np.flatnonzero(labels == label) for label in (0, 1)]
+    n_parts = min(-(-len(labels) // most), *map(len, by_class))
+    parts = ([trials[start::n_parts] for trials in by_class] for start in range(n_parts))
+    return [np.sort(np.concatenate(part)) for part in parts]

@@ -13,7 +13,7 @@ from sklearn.svm import NuSVC
 from voxelsight.core.arrays import Floats, Indices
 from voxelsight.core.errors import ComputationError
 from voxelsight.core.meg.settings import VaeSettings
-from voxelsight.core.meg.trials import Trials, joined_labels
+from voxelsight.core.meg.trials import Trials, interleaved, joined_labels
 from voxelsight.core.meg.vae_network import Vae, divergences
 from voxelsight.core.networks import best_device
 from voxelsight.core.progress import Progress, silent
@@ -118,8 +118,7 @@ class LatentClassifier:
         latents = np.vstack([subject.signals[:, 0] for subject in subjects], dtype=np.float64)
         latents, labels = self._scaler.fit_transform(latents), joined_labels(subjects)
         owners = np.repeat(np.arange(len(subjects)), list(map(len, subjects)))
-        stride = -(-len(labels) // _SEARCH_TRIALS)
-        some = np.argsort(labels, kind="stable")[::stride]
+        some = interleaved(labels, _SEARCH_TRIALS)[0]
         if len(subjects) >= _SEARCH_FOLDS:
             splits = StratifiedGroupKFold(_SEARCH_FOLDS).split(some, labels[some], owners[some])
         else:

@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression
 
 from voxelsight.core.arrays import Floats
 from voxelsight.core.meg import moments, spatial
-from voxelsight.core.meg.trials import Trials, joined_labels
+from voxelsight.core.meg.trials import Trials, interleaved, joined_labels
 
 _FILTER_COUNTS = (1, 2, 4)
 _SMOOTHING_SECONDS = 0.055
@@ -111,13 +111,11 @@ class _Waveforms:
         balance = (len(labels) / 2 / np.bincount(labels))[labels]
         targets = 4 * labels - 2.0  # near p = 1/2, the log odds are 4p - 2
         # Models on interleaved parts, averaged, keep the cost linear in the number of trials.
-        n_parts = -(-len(labels) // _KERNEL_TRIALS)
-        order = np.argsort(labels, kind="stable")
         self._models = [
             KernelRidge(alpha=2, kernel="rbf", gamma=1).fit(
                 shapes[part], targets[part], balance[part]
             )
-            for part in (order[start::n_parts] for start in range(n_parts))
+            for part in interleaved(labels, _KERNEL_TRIALS)
         ]
         return self
 
