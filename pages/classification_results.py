@@ -1,32 +1,25 @@
-"""Stored classifications: side by side, and one at a time."""
+"""Stored classifications and searchlights, one at a time."""
 
 import json
 from functools import partial
 
 import numpy as np
-import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
 from voxelsight.core.arrays import Floats
 from voxelsight.core.mvpa import Bench
 from voxelsight.core.mvpa.bench import Entry
-from voxelsight.core.mvpa.outcome import Outcome, group_p_value, summary_table
-from voxelsight.core.tables import to_csv
-from voxelsight.pages import classification_maps, context, look
+from voxelsight.core.mvpa.outcome import Outcome
+from voxelsight.pages import classification_maps, classification_models, context, look
 
 _MOST_LABELLED_CELLS = 12
 _MOST_BARS = 40
 
 
 def render(bench: Bench, entries: list[Entry], subject: str) -> None:
-    titles = [next(iter(entry.outcomes.values())).info["title"] for entry in entries]
-    named = {
-        title if titles.count(title) == 1 else f"{title} ({_difference(entry)})": entry
-        for title, entry in zip(titles, entries, strict=True)
-    }
-    whole = {name: entry for name, entry in named.items() if not entry.plan.searchlight}
-    local = {name: entry for name, entry in named.items() if entry.plan.searchlight}
+    whole = _named([entry for entry in entries if not entry.plan.searchlight])
+    local = _named([entry for entry in entries if entry.plan.searchlight])
     _follow_new(entries)
     views = ["Models", "Confusion and significance", "Weight maps", "Searchlight"]
     models, detail, maps, search = st.tabs(views, key="classification_view", on_change="rerun")
@@ -41,15 +34,21 @@ def render(bench: Bench, entries: list[Entry], subject: str) -> None:
             look.empty_state("Only searchlights so far. Run a model under **New analysis**.")
     elif models.open:
         with models:
-            _compare(whole)
+            classification_models.render(whole)
     else:
         with detail if detail.open else maps:
             if outcome := _choose(bench, whole, subject, "analysis"):
                 (_detail if detail.open else classification_maps.show_weights)(outcome)
 
 
-def _difference(entry: Entry) -> str:
-    return f"{entry.plan.n_permutations:,} permutations, {entry.key[:4]}"
+def _named(entries: list[Entry]) -> dict[str, Entry]:
+    named: dict[str, Entry] = {}
+    for entry in entries:
+        title = next(iter(entry.outcomes.values())).info["title"]
+        if title in named:
+            title += f" · {entry.plan.n_permutations:,} permutations"
+        named[f"{title} ({entry.key[:4]})" if title in named else title] = entry
+    return named
 
 
 def _follow_new(entries: list[Entry]) -> None:
@@ -70,56 +69,6 @@ def _choose(bench: Bench, named: dict[str, Entry], subject: str, parameter: str)
     if (outcome := named[names[key]].outcomes.get(subject)) is None:
         look.empty_state(f"This has not been run on {look.plain(subject)}. Choose another subject.")
     return outcome
-
-
-def _compare(named: dict[str, Entry]) -> None:
-    outcomes = {
-        (name, s): one for name, entry in named.items() for s, one in entry.outcomes.items()
-    }
-    subjects = list(dict.fromkeys(subject for _, subject in outcomes))
-    rows, figure = [], go.Figure()
-    for name, entry in named.items():
-        found = list(entry.outcomes.values())
-        accuracies = {subject: one.info["accuracy"] for subject, one in entry.outcomes.items()}
-        mean = [np.mean(list(accuracies.values()))] * (len(subjects) > 1)
-        p_value = group_p_value(found) if len(found) > 1 else found[0].info["p_value"]
-        p_text = "not tested" if p_value is None else f"{p_value:.3g}"
-        rows.append([name, *map(accuracies.get, subjects), *mean, found[0].info["chance"], p_text])
-        points = accuracies if len(subjects) > 1 else found[0].info["by_run"]
-        label = look.chart_text(name).replace(" · ", "<br>", 1)
-        figure.add_box(
-            x=list(points.values()),
-            name=label,
-            text=list(map(look.chart_text, points)),
-            boxpoints="all",
-            pointpos=0,
-            jitter=0.5,
-            marker_color=look.ACCENT,
-            showlegend=False,
-        )
-        figure.add_scatter(
-            x=[found[0].info["chance"]],
-            y=[label],
-            mode="markers",
-            name="Chance",
-            marker={"symbol": "line-ns-open", "size": 22, "color": look.WARM, "line_width": 2},
-            showlegend=len(rows) == 1,
-        )
-    numbers = [f"{subject} " for subject in subjects] + ["Mean"] * (len(subjects) > 1) + ["Chance"]
-    st.dataframe(
-        pd.DataFrame(rows, columns=["Analysis", *numbers, "p"]),
-        column_config={name: st.column_config.NumberColumn(format="%.3f") for name in numbers},
-        hide_index=True,
-    )
-    st.caption(
-        "Accuracy is the mean over runs, each tested on a model of the others. p comes from "
-        "shuffling blocks within runs; with several subjects it is that of their mean."
-    )
-    look.show_notes(dict.fromkeys(n for one in outcomes.values() for n in one.info["notes"]))
-    figure.update_xaxes(range=[0, 1.02]).update_yaxes(autorange="reversed")
-    dots = "subject" if len(subjects) > 1 else "left-out run"
-    look.show_chart(figure, f"Accuracy (one dot a {dots})", "Analysis", 110 + 58 * len(named))
-    look.offer_download("Table (CSV)", lambda: to_csv(summary_table(outcomes)), "accuracies.csv")
 
 
 def _cards(cards: list[tuple[str, str, str]]) -> None:
@@ -157,8 +106,8 @@ def _detail(outcome: Outcome) -> None:
     with left:
         look.show_chart(_confusion(outcome), "Predicted condition", "True condition", 400)
     with right:
-        if "null" in outcome.arrays:
-            figure = _null(outcome.arrays["null"], {"Observed": info["balanced_accuracy"]})
+        if len(outcome.null):
+            figure = _null(outcome.null, {"Observed": info["balanced_accuracy"]})
             look.show_chart(figure, "Balanced accuracy with shuffled labels", "Permutations", 400)
         else:
             look.empty_state("With permutations, the null distribution would show here.")

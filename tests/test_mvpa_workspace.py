@@ -25,6 +25,15 @@ from voxelsight.core.mvpa.slices import UprightMap
 from voxelsight.core.mvpa.tasks import make_demo
 from voxelsight.core.workspace import Workspace
 
+# Drawing a surface without a graphics card takes longer than all the other tests here.
+NO_WEBGL = """
+const plain = HTMLCanvasElement.prototype.getContext;
+HTMLCanvasElement.prototype.getContext = function (kind, ...rest) {
+    return kind.includes("webgl") ? null : plain.call(this, kind, ...rest);
+};
+"""
+FIRST_PLOT = "document.querySelector('.js-plotly-plot')"
+
 
 def test_the_command_reports_each_subject_and_exports_maps(tmp_path):
     root, out = write_haxby(tmp_path / "haxby", 2), tmp_path / "out"
@@ -146,13 +155,14 @@ def test_the_page_shows_the_demo_and_runs_a_researchers_own_data(browser, worksp
         researcher.go("Classification")
         researcher.see("Simulate a subject")
         make_demo(workspace)
+        page.add_init_script(NO_WEBGL)
         page.reload()
         researcher.see("Simulated data: no brain was recorded")
         researcher.see("Accuracy (one dot a left-out run)")
         researcher.click("tab", "Weight maps")
         researcher.see("x, left to right (mm)")
         researcher.click("tab", "Searchlight")
-        researcher.see("Drag to turn")
+        page.wait_for_function(f"{FIRST_PLOT}?.data?.some(trace => trace.type == 'mesh3d')")
         name, content = researcher.download("GIFTI")
         assert name == "simulated-searchlight-maps.zip"
         assert (

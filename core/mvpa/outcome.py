@@ -37,6 +37,12 @@ class Outcome:
         return self.result.arrays()
 
     @cached_property
+    def null(self) -> Floats:
+        """A classification's balanced accuracy under each shuffle. The maps stay on disk."""
+        with np.load(self.result.folder / "arrays.npz") as stored:
+            return np.asarray(stored.get("null", ()))
+
+    @cached_property
     def geometry(self) -> Geometry | None:
         return from_arrays(self.arrays)
 
@@ -94,7 +100,7 @@ class Outcome:
 
 def group_p_value(outcomes: Sequence[Outcome]) -> float | None:
     """p for the subjects' mean balanced accuracy, against no effect in any of them."""
-    nulls = [outcome.arrays.get("null", ()) for outcome in outcomes]
+    nulls = [outcome.null for outcome in outcomes]
     if not min(map(len, nulls)):
         return None
     observed = np.mean([outcome.info["balanced_accuracy"] for outcome in outcomes])
