@@ -7,7 +7,7 @@ run: .venv/installed
 	$(BIN)/voxelsight app
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal
 
 # mypy cannot follow the package mapping in pyproject.toml, so it gets a link.
 lint: .venv/installed-dev

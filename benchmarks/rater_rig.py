@@ -108,12 +108,17 @@ def simulate_rater(
 class Server:
     """A ``voxelsight`` server on loopback, in a process that can be killed and started again."""
 
-    def __init__(self, workspace: Workspace, command: Sequence[str] = ("collect",)) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        command: Sequence[str] = ("collect",),
+        program: Sequence[str | Path] = (sys.executable, "-m", "voxelsight.cli"),
+    ) -> None:
         ports = random.sample(PORTS, len(PORTS))  # parallel runs should not all try the first
         self.port = next(port for port in ports if not _is_listening(port))
         self.address = f"http://127.0.0.1:{self.port}"
         options = ["--port", str(self.port), "--workspace", str(workspace.root)]
-        self._command = [sys.executable, "-m", "voxelsight.cli", *command, *options]
+        self._command = [*program, *command, *options]
 
     def __enter__(self) -> "Server":
         self.start()

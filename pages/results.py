@@ -86,6 +86,7 @@ def _headline(board: Scoreboard) -> None:
     featured = max(
         board.sets, key=lambda one: (bool(one.baseline), one.analysis.settings == current)
     )
+    board = context.remember(Scoreboard.narrowed, board, (featured.name, featured.baseline))
     rows = board.summary[board.summary["set"] == featured.name].set_index("metric")
     metrics = [m for m in ("rmse", "ssim", "pixcorr", "pearson_2way") if m in rows.index]
     for column, metric in zip(st.columns(4), metrics, strict=False):

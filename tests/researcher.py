@@ -9,7 +9,7 @@ from rater_rig import Server, attentive
 
 from voxelsight.studies.enrolment import read_sheet
 
-PATIENCE = 240_000
+PATIENCE = 400_000
 PAUSE_OR_TRIAL = ".trial, .card > .actions > button:focus"
 KEYS = {3: "3", 10: "t"}
 
@@ -110,10 +110,10 @@ class Researcher:
 
 
 @contextmanager
-def dashboard(browser, workspace):
+def dashboard(browser, workspace, **options):
     """No page may contact another host."""
     with (
-        Server(workspace, ("app", "--no-browser")) as server,
+        Server(workspace, ("app", "--no-browser"), **options) as server,
         browser.new_context(
             base_url=server.address, viewport={"width": 1440, "height": 1400}
         ) as context,

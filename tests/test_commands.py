@@ -57,14 +57,6 @@ def test_digits_are_reconstructed(shared_data, tmp_path):
     assert scores["pixcorr"] >= 0.78
 
 
-def enhance_beliy(shared_data, out, *options):
-    beliy = shared_data / "god-beliy"
-    inputs = ["--categories", beliy / "categories.csv", "--exemplars", shared_data / "exemplars"]
-    made = reported("enhance", beliy / "reconstructions", *inputs, "--out", out, *options)
-    assert len(list(out.glob("*.png"))) == 50
-    return made["pictures"]
-
-
 def test_beliys_reconstructions_score_as_published(shared_data):
     beliy = shared_data / "god-beliy"
     scores = reported("evaluate", beliy / "stimuli", beliy / "reconstructions")
@@ -79,7 +71,12 @@ def test_beliys_reconstructions_score_as_published(shared_data):
 
 
 def test_the_layout_blend_keeps_identification_and_is_recognisable(shared_data, tmp_path):
-    made = enhance_beliy(shared_data, tmp_path / "out")
+    beliy = shared_data / "god-beliy"
+    inputs = ["--categories", beliy / "categories.csv", "--exemplars", shared_data / "exemplars"]
+    made = reported("enhance", beliy / "reconstructions", *inputs, "--out", tmp_path / "out")[
+        "pictures"
+    ]
+    assert len(list((tmp_path / "out").glob("*.png"))) == 50
     scores = reported(
         "evaluate", shared_data / "god-beliy" / "stimuli", tmp_path / "out", "--metric", "resnet-50"
     )
@@ -94,9 +91,15 @@ def test_the_layout_blend_keeps_identification_and_is_recognisable(shared_data, 
 
 
 def test_the_papers_blend_loses_identification_as_the_paper_reports(shared_data, tmp_path):
-    enhance_beliy(shared_data, tmp_path / "out", "--method", "paper")
-    scores = reported("evaluate", shared_data / "god-beliy" / "stimuli", tmp_path / "out")
-    assert 0.55 < scores["n_way"]["pearson"]["2"] < 0.72
+    """On a quarter of the pictures; benchmarks/blends.py takes all."""
+    beliy, some = shared_data / "god-beliy", tmp_path / "some"
+    some.mkdir()
+    for file in sorted((beliy / "reconstructions").iterdir())[::4]:
+        shutil.copy(file, some)
+    inputs = ["--categories", beliy / "categories.csv", "--exemplars", shared_data / "exemplars"]
+    reported("enhance", some, *inputs, "--out", tmp_path / "out", "--method", "paper")
+    before, scores = (reported("evaluate", beliy / "stimuli", f) for f in (some, tmp_path / "out"))
+    assert scores["n_way"]["pearson"]["2"] < before["n_way"]["pearson"]["2"] - 0.1
     assert "style transfer on vgg16" in scores["origin"]
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 import httpx
 import pandas as pd
 import pytest
-from helpers import free_port, serving
+from helpers import free_port, reported, serving
+from installing import install_wheel
 from playwright.sync_api import expect
 from rater_rig import Server
 from researcher import Researcher, dashboard
@@ -29,9 +30,20 @@ def user(browser, workspace):
         yield researcher
 
 
-def test_the_demo_from_first_page_to_rater_results(user, workspace):
-    page = user.page
-    for title in ("Subjects and ROIs", "Decoding", "Decode and enhance", "Mapping", "Results"):
+@pytest.fixture
+def wheel_user(browser, workspace, tmp_path, monkeypatch):
+    program = install_wheel(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "core.py").write_text("raise SystemExit('a user file shadowed the package')")
+    with dashboard(browser, workspace, program=[program]) as researcher:
+        yield researcher
+
+
+def test_an_installed_wheel_runs_the_demo_from_first_page_to_rater_results(wheel_user, workspace):
+    user, page = wheel_user, wheel_user.page
+    user.see("Look around first")
+    assert "Deploy" not in page.inner_text("body")  # so the shipped configuration applies
+    for title in ("Subjects and ROIs", "Decoding", "Reconstruct", "Mapping", "Results"):
         user.go(title)
         user.see("No data set is open")
     user.go("Home")
@@ -132,6 +144,10 @@ def test_the_demo_from_first_page_to_rater_results(user, workspace):
     user.go("Results")
     user.click("radio", "Export")
     assert b"Demo: similarity" in user.download("Report")[1]
+    for title in ("Classification", "MEG and EEG"):
+        user.go(title)
+        user.see("Simulated data: no brain")
+    assert reported("demo")["simulated"]
 
 
 def use_exemplars(user, shared_data):

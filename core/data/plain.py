@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tokenize import TokenError
@@ -111,13 +112,21 @@ def _read_subject(
             "stimulus": names,
             "category": categories,
             "split": _read_splits(table),
-            "run": table.columns.get("run", ""),
+            "run": [_run_name(cell) for cell in table.columns.get("run", [""] * len(names))],
         }
     )
     responses = _read_responses(responses_file, len(trials))
     rois, coordinates = _read_voxels(voxels_file, responses.shape[1]) if voxels_file else ({}, None)
     notes = tuple(labels.ambiguity_notes(table))
     return Subject(trials_file.parent.name, responses, trials, rois, coordinates, notes)
+
+
+def _run_name(cell: str) -> str:
+    """``01``, ``1.0`` and ``1e+00`` are all run 1."""
+    with suppress(ValueError):
+        if (number := float(cell.replace(",", "."))).is_integer():
+            return str(int(number))
+    return cell
 
 
 def _read_splits(table: Table) -> list[str]:

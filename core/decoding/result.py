@@ -71,6 +71,15 @@ class Decoding:
 
     def ranked(self, stimulus: str, most: int = 10) -> list[Candidate]:
         """The best candidates for a stimulus. Confidences sum to 1 over all that competed."""
+        if (stimulus, most) not in self._rankings:
+            self._rankings[stimulus, most] = self._rank(stimulus, most)
+        return list(self._rankings[stimulus, most])
+
+    @cached_property
+    def _rankings(self) -> dict[tuple[str, int], list[Candidate]]:
+        return {}
+
+    def _rank(self, stimulus: str, most: int) -> list[Candidate]:
         row = self.info["stimuli"].index(stimulus)
         columns: Indices = np.arange(self.n_candidates)
         if self.info["among_30"]:

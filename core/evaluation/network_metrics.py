@@ -59,13 +59,16 @@ NETWORK_METRICS = {
 }
 
 
-def find_network_scores(
-    name: str, stimuli: PictureFiles, pictures: PictureSet, workspace: Workspace
-) -> Floats | None:
-    """One score for each stimulus, in name order, if they are stored."""
+def stored_network_scores(
+    stimuli: PictureFiles, pictures: PictureSet, workspace: Workspace
+) -> dict[str, Floats]:
+    """For each metric that has been computed, one score for each stimulus, in name order."""
     _, inputs = scoring_recipe(stimuli, pictures)
-    result = workspace.store.find(_KIND, {"version": _VERSION, "metric": name, **inputs})
-    return result.arrays()["scores"] if result else None
+    results = {
+        name: workspace.store.find(_KIND, {"version": _VERSION, "metric": name, **inputs})
+        for name in NETWORK_METRICS
+    }
+    return {name: result.arrays()["scores"] for name, result in results.items() if result}
 
 
 def network_scores(
@@ -77,7 +80,7 @@ def network_scores(
 ) -> Floats:
     """One score for each stimulus, in name order. Weights are downloaded on first use."""
     name = check_option("network metric", name, NETWORK_METRICS)
-    if (stored := find_network_scores(name, stimuli, pictures, workspace)) is not None:
+    if (stored := stored_network_scores(stimuli, pictures, workspace).get(name)) is not None:
         return stored
     from voxelsight.core.evaluation.metric_networks import layer_features
 

@@ -90,7 +90,7 @@ class Analysis:
             settings.training,
         )
 
-    @property
+    @cached_property
     def enhancer(self) -> Enhancer:
         settings = self.settings.enhancement
         if self.settings.control == "generator":

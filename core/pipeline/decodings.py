@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import product
+from threading import Lock
 from typing import Any
 
 import pandas as pd
+from cachetools import LRUCache, cached
 
 from voxelsight.core.categories.wordnet import wordnet
 from voxelsight.core.copies import find_copies
@@ -148,6 +150,7 @@ def _score_cell(inputs: Mapping[str, tuple[Subject, FeatureBank]], cell: _Cell) 
     return decode_subject(*inputs[cell[0]], cell[1], True, silent)
 
 
+@cached(LRUCache(maxsize=16), key=lambda result: (result.folder, result.created), lock=Lock())
 def _as_decoding(result: Result) -> Decoding:
     return Decoding({**result.info, "key": result.key}, result.arrays())
 

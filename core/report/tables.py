@@ -1,6 +1,6 @@
 """Scores of several result sets on the same stimuli."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from voxelsight.core.errors import InputError
 from voxelsight.core.evaluation.intervals import bootstrap_mean, paired_p_value
-from voxelsight.core.evaluation.network_metrics import NETWORK_METRICS, find_network_scores
+from voxelsight.core.evaluation.network_metrics import NETWORK_METRICS, stored_network_scores
 from voxelsight.core.evaluation.scores import MEASURES, Scores, common_side, score_pictures
 from voxelsight.core.pipeline.result_sets import ResultSet
 
@@ -26,7 +26,7 @@ def metric_name(column: str) -> str:
 class Scoreboard:
     """The sets, cut down to the stimuli that all of them have, and compared at one size."""
 
-    def __init__(self, sets: Sequence[ResultSet]) -> None:
+    def __init__(self, sets: Sequence[ResultSet], side: int | None = None) -> None:
         project = sets[0].analysis.project
         self.workspace, self.stimulus_files = project.workspace, project.dataset.stimuli
         shared = set(self.stimulus_files).intersection(*(one.pictures.files for one in sets))
@@ -47,7 +47,11 @@ class Scoreboard:
         ]
         self.origins = {one.pictures.origin for one in sets}
         self.simulated = any(one.pictures.simulated for one in sets)
-        self.side = common_side(self.stimulus_files, (one.pictures for one in self.sets))
+        self.side = side or common_side(self.stimulus_files, (one.pictures for one in self.sets))
+
+    def narrowed(self, names: Collection[str | None]) -> "Scoreboard":
+        """Some of the sets, on the same stimuli and at the same size, without scoring the rest."""
+        return Scoreboard([one for one in self.sets if one.name in names], self.side)
 
     @cached_property
     def scores(self) -> dict[str, Scores]:
@@ -60,15 +64,14 @@ class Scoreboard:
     @cached_property
     def per_stimulus(self) -> dict[str, pd.DataFrame]:
         """Each set's pixel metrics, and those network metrics that have been computed."""
-        tables = {name: scores.per_stimulus.copy() for name, scores in self.scores.items()}
-        for one in self.sets:
-            for metric in NETWORK_METRICS:
-                found = find_network_scores(
-                    metric, self.stimulus_files, one.pictures, self.workspace
-                )
-                if found is not None:
-                    tables[one.name][metric] = found.astype(float)
-        return tables
+        return {
+            one.name: self.scores[one.name]
+            .per_stimulus.assign(
+                **stored_network_scores(self.stimulus_files, one.pictures, self.workspace)
+            )
+            .astype(float)
+            for one in self.sets
+        }
 
     @cached_property
     def summary(self) -> pd.DataFrame:

@@ -52,8 +52,10 @@ class Store:
         return self.get(kind, recipe_key(recipe))
 
     def get(self, kind: str, key: str) -> Result | None:
-        manifest = self._root / kind / key / _MANIFEST
-        return _read_result(manifest) if manifest.is_file() else None
+        try:
+            return _read_result(self._root.joinpath(kind, key, _MANIFEST))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
 
     def all(self, kind: str) -> list[Result]:
         """Every result of a kind, oldest first."""
