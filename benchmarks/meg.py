@@ -6,17 +6,29 @@ which to keep them between runs. Run by itself, this file is the peer.
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 from multiprocessing import get_context
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 from full_size import command
 from timing import row, timed
 
 N_LABELLED, N_SUBJECTS = 16, 23
+DATA = Path(os.environ.get("VOXELSIGHT_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+# From each press of the mouse until the run of the script that it started has ended.
+STOPWATCH = """() => {
+  const app = document.querySelector("[data-test-script-state]");
+  let start;
+  addEventListener("pointerdown", () => { start = performance.now(); window.seconds = 0; }, true);
+  new MutationObserver(() => {
+    if (app.dataset.testScriptState === "notRunning") seconds = (performance.now() - start) / 1000;
+  }).observe(app, { attributeFilter: ["data-test-script-state"] });
+}"""
 
 
 def write(folder):
@@ -50,6 +62,69 @@ def plain_pyriemann(folder):
     return cross_val_score(model, signals, labels, groups=subjects, cv=folds, n_jobs=-1).mean()
 
 
+def real_recordings():
+    from pyriemann.estimation import XdawnCovariances
+    from pyriemann.tangentspace import TangentSpace
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
+    from sklearn.pipeline import make_pipeline
+
+    from voxelsight.core.meg import MegSettings, decode, open_cohort
+
+    model = make_pipeline(
+        XdawnCovariances(2, estimator="oas"), TangentSpace(), LogisticRegression()
+    )
+
+    def plain(path):
+        stored = np.load(path)
+        kept = np.abs(stored["X"]).max(axis=(1, 2)) <= 75
+        signals, labels, runs = (stored[key][kept] for key in ("X", "y", "run"))
+        folds = LeaveOneGroupOut()
+        return cross_val_score(
+            model, signals, labels, groups=runs, cv=folds, scoring="roc_auc"
+        ).mean()
+
+    for path in sorted(DATA.glob("eeg-faces/*.npz")):
+        ours, seconds = timed(lambda p=path: decode(open_cohort(p), MegSettings(reject=75)), 2)
+        peer, peer_seconds = timed(lambda p=path: plain(p), 2)
+        check = f"AUC {ours.auc} against {peer:.3f}"
+        row(f"Real EEG, {path.stem}", seconds, "pyRiemann", peer_seconds, check)
+    for path in DATA.glob("meg-averages"):
+        for settings in (
+            MegSettings(m, adapt=a) for m in ("xdawn", "logistic") for a in (True, False)
+        ):
+            ours, seconds = timed(lambda p=path, s=settings: decode(open_cohort(p), s))
+            row(
+                f"Real averages, `{settings.title}`",
+                seconds,
+                agreement=f"{ours.info['n_correct']} of 32",
+            )
+
+
+def page(dataset, size):
+    from interface import settle
+    from playwright.sync_api import sync_playwright
+    from rater_rig import Server
+
+    dataset.overview()
+    with (
+        sync_playwright() as playwright,
+        Server(dataset.workspace, ("app", "--no-browser")) as server,
+    ):
+        tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        tab.goto(f"{server.address}/meg?epochs={dataset.id}")
+        settle(tab)
+        tab.get_by_text("Downloads", exact=True).wait_for()
+        tab.evaluate(STOPWATCH)
+        times = {}
+        for view in ("Signals", "VAE", "Results") * 4:
+            tab.get_by_role("tab", name=view).click()
+            times.setdefault(view, []).append(tab.wait_for_function("window.seconds").json_value())
+            settle(tab)
+        for view, (_, *later) in times.items():
+            row(f"MEG page: {view}, {size}", median(later))
+
+
 def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(os.environ.get("VOXELSIGHT_MEG_FILES") or Path(name, "data"))
@@ -68,6 +143,14 @@ def main():
         submit = ("--submission", Path(name, "submission.csv"))
         _, seconds, memory = command(Path(name, "first"), "meg", folder, *submit)
         row("`meg --submission`, 23 subjects", seconds, agreement=memory)
+
+        from voxelsight.core.meg import MegDataset
+        from voxelsight.core.meg.tasks import make_demo
+        from voxelsight.core.workspace import Workspace
+
+        real_recordings()
+        page(make_demo(Workspace(Path(name, "demo"))), "demo")
+        page(MegDataset(folder, Workspace(Path(name, "first"))), "full size")
 
 
 if __name__ == "__main__":

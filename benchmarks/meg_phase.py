@@ -49,3 +49,7 @@ def main():
         kl = f", KL {found.info['vae']['kl']:.2g}" if "vae" in found.info else ""
         what = f"Simulated, {name}: `{settings.title}`"
         row(what, seconds, agreement=f"accuracy {found.accuracy}{kl}")
+
+
+if __name__ == "__main__":
+    main()

@@ -31,12 +31,13 @@ def render() -> None:
     try:
         with st.spinner("Checking the files", show_time=True):
             decodings, overviews = dataset.results(Decoding), dataset.results(Overview)
+        found = [*decodings, *overviews]
+        is_simulated = found[0].info["simulated"] if found else dataset.cohort.simulated
     except EXPECTED_ERRORS as error:
         st.error(look.plain(explain(error)), icon=":material/error:")
         _offer_data(datasets)
         return
-    found = [*decodings, *overviews]
-    if found[0].info["simulated"] if found else dataset.cohort.simulated:
+    if is_simulated:
         st.session_state["simulated"] = True
         with badge:
             look.simulated_badge()

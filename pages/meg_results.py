@@ -45,7 +45,7 @@ def render(dataset: MegDataset, decodings: list[Decoding], courses: list[Timecou
     figure.update_traces(textfont_color=_INK[st.context.theme.type == "dark"])
     look.show_chart(figure, "Subject", "Method", height)
     gap, over_time = st.columns(2, gap="large")
-    with gap:
+    with gap, look.errors_shown():
         _gap(dataset, decodings, chosen, measure)
     with over_time:
         _over_time(dataset, courses, chosen)

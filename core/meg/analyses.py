@@ -58,7 +58,7 @@ def decode(
     if "vae" in info:
         info["vae"]["chosen_by_fold"] = [outcome.chosen for outcome in outcomes]
     info["notes"] += [
-        *tally.caveats(subjects, recentre),
+        *tally.caveats(subjects, settings.method, recentre),
         *_relabelling_notes([subjects[fold.subject] for fold in folds], outcomes),
     ]
     return Decoding(info, {**trials, **outcomes[0].diagnostics})

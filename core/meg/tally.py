@@ -13,6 +13,7 @@ from voxelsight.core.meg.preparation import Subject
 
 _UNEVEN = 0.1
 _BLOCK_TRIALS = 20
+_FEW_TRIALS = 20
 
 
 def by_trial(
@@ -74,13 +75,16 @@ def scored(
     }
 
 
-def caveats(subjects: Sequence[Subject], recentre: bool) -> list[str]:
+def caveats(subjects: Sequence[Subject], method: str, recentre: bool) -> list[str]:
     """Where the design makes the scores mean less than they seem to."""
     blocks = [
         len(one.trials) / (1 + np.count_nonzero(np.diff(one.trials.classes))) for one in subjects
     ]
     shares = np.array([subject.trials.classes.mean() for subject in subjects])
     possible = {
+        "The winner's model fits filters to each subject alone, which takes many more trials "
+        "than these have.": method == "winner"
+        and min(len(one.trials) for one in subjects) < _FEW_TRIALS,
         "The classes come in long blocks. If they were recorded in that order, slow drifts alone "
         "can tell them apart.": max(blocks) >= _BLOCK_TRIALS,
         "With one trial of each class, re-centring makes a subject one forced choice: its two "
