@@ -45,6 +45,8 @@ def correlate_rows(left: Floats, right: Floats) -> Floats:
 
 def group_means(rows: Floats, groups: Indices) -> Floats:
     """Average the rows of each group. Groups are numbered from 0, and none is empty."""
+    if rows.ndim == 1:
+        return np.asarray(np.bincount(groups, rows) / np.bincount(groups))
     order = np.argsort(groups, kind="stable")
     members = np.split(order, np.cumsum(np.bincount(groups))[:-1])
     return np.stack([rows[member].mean(axis=0) for member in members])

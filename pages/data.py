@@ -110,7 +110,7 @@ def _reproduce() -> None:
 
 
 def _describe(project: Project) -> None:
-    facts = describe(project.dataset)
+    facts = context.remember(describe, project.dataset)
     st.subheader(look.plain(facts["name"]), anchor=False)
     st.caption(look.plain(f"{facts['layout']} · {project.dataset.root}"))
     counts = {

@@ -23,27 +23,32 @@ def render() -> None:
     current = context.require_analysis(needs_recordings=True)
     if current is None or current.subject is None:
         return
-    dataset, store = current.project.dataset, current.project.workspace.store
-    source = feature_source(dataset, current.settings.decoding.network, store)
-    layers = source.layers() if source.is_ready() else []
+    layers = context.remember(_layers, current)
     with st.expander("Decoder settings", icon=":material/tune:"), look.errors_shown():
         _settings(current, current.subject, layers)
-    own, sweep = st.tabs(["This subject", "Sweep over subjects, ROIs and layers"])
-    with own:
-        if current.decoding is None:
-            network = f" {DEFAULT_NETWORK} is a download of 47 MB from huggingface.co, once."
-            is_fetched = not layers and current.settings.decoding.network is None
-            look.empty_state(
-                "This subject has not been decoded with these settings." + network * is_fetched
-            )
-            if st.button("Decode", type="primary"):
-                _start(current, [current.subject])
-        else:
-            _accuracy(current.decoding)
-            _images(current, current.decoding)
-            _subjects(current)
-    with sweep:
-        decoding_sweep.render(current, layers)
+    views = {"This subject": _own, "Sweep over subjects, ROIs and layers": decoding_sweep.render}
+    look.choose_view(views, "decoding_view")(current, layers)
+
+
+def _own(current: Analysis, layers: list[str]) -> None:
+    if current.decoding is None:
+        network = f" {DEFAULT_NETWORK} is a download of 47 MB from huggingface.co, once."
+        is_fetched = not layers and current.settings.decoding.network is None
+        look.empty_state(
+            "This subject has not been decoded with these settings." + network * is_fetched
+        )
+        if st.button("Decode", type="primary"):
+            _start(current, [str(current.subject)])
+    else:
+        _accuracy(current.decoding)
+        _images(current, current.decoding)
+        _subjects(current)
+
+
+def _layers(current: Analysis) -> list[str]:
+    dataset, store = current.project.dataset, current.project.workspace.store
+    source = feature_source(dataset, current.settings.decoding.network, store)
+    return source.layers() if source.is_ready() else []
 
 
 def _start(current: Analysis, subjects: list[str]) -> None:
@@ -184,32 +189,51 @@ def _images(current: Analysis, decoding: Decoding) -> None:
             look.show_chart(
                 figure, "Correlation with the decoded features", "Candidate (true in teal)"
             )
-    ranked_all = {stimulus: decoding.ranked(stimulus, 4) for stimulus in truths}
-    rows = [
-        {
-            "Stimulus": stimulus,
-            "True category": nouns.name(truths[stimulus]),
-            "Its rank": decoding.true_rank(stimulus),
-            "Decoded": nouns.name(best.wnid),
-            "Confidence": best.confidence,
-            "Then": ", ".join(nouns.name(other.wnid) for other in others),
-        }
-        for stimulus, (best, *others) in ranked_all.items()
-    ]
     confidence = st.column_config.ProgressColumn(format="%.2f", min_value=0, max_value=1)
     st.dataframe(
-        pd.DataFrame(rows), column_config={"Confidence": confidence}, hide_index=True, height=280
+        context.remember(_rankings, decoding),
+        column_config={"Confidence": confidence},
+        hide_index=True,
+        height=280,
     )
-    table = categories_table(decoding, str(current.subject), current.project.dataset.simulated)
-    look.offer_download("Decoded categories (CSV)", lambda: to_csv(table), "categories.csv")
+    whose = (str(current.subject), current.project.dataset.simulated)
+    look.offer_download(
+        "Decoded categories (CSV)",
+        lambda: to_csv(categories_table(decoding, *whose)),
+        "categories.csv",
+    )
+
+
+def _rankings(decoding: Decoding) -> pd.DataFrame:
+    nouns, rows = wordnet(), []
+    for stimulus, truth in zip(decoding.stimuli, decoding.info["truths"], strict=True):
+        best, *others = decoding.ranked(stimulus, 4)
+        rows.append(
+            {
+                "Stimulus": stimulus,
+                "True category": nouns.name(truth),
+                "Its rank": decoding.true_rank(stimulus),
+                "Decoded": nouns.name(best.wnid),
+                "Confidence": best.confidence,
+                "Then": ", ".join(nouns.name(other.wnid) for other in others),
+            }
+        )
+    return pd.DataFrame(rows)
 
 
 def _subjects(current: Analysis) -> None:
-    project = current.project
-    names = project.dataset.subject_names
-    if len(names) < 2:
+    if len(current.project.dataset.subject_names) < 2:
         return
     st.subheader("Every subject", anchor=False)
+    table, waiting = context.remember(_every_subject, current)
+    st.dataframe(table, hide_index=True)
+    if waiting and st.button(look.plain(f"Decode {', '.join(waiting)}")):
+        _start(current, waiting)
+
+
+def _every_subject(current: Analysis) -> tuple[pd.DataFrame, list[str]]:
+    """The scores of those that are decoded, and the names of the others."""
+    project, names = current.project, current.project.dataset.subject_names
     found = {name: project.decodings.find(name, current.settings.decoding) for name in names}
     done = {name: one for name, one in found.items() if one}
     if pooled := combine_subjects(list(done.values())):
@@ -220,7 +244,4 @@ def _subjects(current: Analysis) -> None:
         | {"First of all": str(one.open_set())}
         for name, one in done.items()
     ]
-    st.dataframe(pd.DataFrame(rows), hide_index=True)
-    waiting = [name for name in names if name not in done]
-    if waiting and st.button(look.plain(f"Decode {', '.join(waiting)}")):
-        _start(current, waiting)
+    return pd.DataFrame(rows), [name for name in names if name not in done]

@@ -9,7 +9,7 @@ from voxelsight.core.picture_sets import sentences
 from voxelsight.core.pipeline import Analysis, Sweep
 from voxelsight.core.pipeline.decodings import ALL_VOXELS
 from voxelsight.core.tables import to_csv
-from voxelsight.pages import jobs, look
+from voxelsight.pages import context, jobs, look
 
 _VIEWS = {
     "layer": ("subject", "ROI x layer, for one subject"),
@@ -26,7 +26,7 @@ def render(current: Analysis, layers: list[str]) -> None:
         _form(current, layers, sweep)
     if sweep is None:
         return
-    table = project.decodings.sweep_table(sweep)
+    table = context.remember(project.decodings.sweep_table, sweep)
     if len(table) < (n_cells := project.decodings.n_cells(sweep)):
         st.caption(f"{len(table)} of {n_cells} cells are decoded.")
         if st.button("Decode the rest", disabled=jobs.is_running("sweep")):

@@ -4,17 +4,19 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import plotly.graph_objects as go
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from voxelsight.core.arrays import Picture
 from voxelsight.core.errors import EXPECTED_ERRORS, explain
-from voxelsight.core.files import cached_while_unchanged
-from voxelsight.core.pictures import encode_png, read_mosaic
+from voxelsight.core.files import cached_while_unchanged, stamp
+from voxelsight.core.pictures import encode_png, read_mosaic, shorter_side
 from voxelsight.core.report.style import (
     ACCENT,
     CHART_CONFIG,
@@ -27,6 +29,7 @@ from voxelsight.core.report.style import (
 
 __all__ = ["ACCENT", "COLOURS", "MUTED", "WARM", "chart_text"]
 
+_MOST_TILE = 192  # Streamlit would scale down a row wider than 1,460 px
 View = TypeVar("View")
 PictureRows = Mapping[str, Sequence[tuple[Path, ...]]]
 
@@ -97,11 +100,22 @@ def show_figure(figure: go.Figure, height: int) -> None:
 def picture_rows(rows: PictureRows, across: int) -> None:
     """Rows of pictures, each with its label on the left."""
     for label, blocks in rows.items():
-        first, *columns = st.columns([1] * (across + 1), vertical_alignment="center", gap="xsmall")
+        first, rest = st.columns([1, across], vertical_alignment="center", gap="xsmall")
         first.caption(f"**{plain(label)}**")
-        for column, files in zip(columns, blocks, strict=False):
-            with column:
-                show_picture(files)
+        stamps = tuple(stamp(file) for files in blocks for file in files)
+        rest.image(_strip(tuple(blocks), across, stamps), width="stretch", output_format="PNG")
+
+
+@lru_cache(maxsize=200)
+def _strip(blocks: tuple[tuple[Path, ...], ...], across: int, stamps: object) -> bytes:
+    """A row as one picture, which a browser lays out far sooner than many."""
+    side = min(max([112, *(shorter_side(files[0]) for files in blocks)]), _MOST_TILE)
+    pitch = side + side // 16
+    strip = np.zeros((side, pitch * (across - 1) + side, 4), np.uint8)
+    for number, files in enumerate(blocks):
+        tile = strip[:, number * pitch : number * pitch + side]
+        tile[..., :3], tile[..., 3] = read_mosaic(files, side), 255
+    return encode_png(strip)
 
 
 def choose_view(views: Mapping[str, View], key: str) -> View:

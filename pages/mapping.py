@@ -147,18 +147,13 @@ def _graph(mapping: EditedMapping, category: str, matches: Sequence[Match]) -> N
     nouns, chosen = wordnet(), mapping[category].wnid
     nodes = {node.wnid: node for node in neighbourhood(category, matches)}
     figure = go.Figure()
-    for node in nodes.values():
-        if parent := nodes.get(node.parent or ""):
-            x, y = (
-                [parent.depth, parent.depth, node.depth],
-                [parent.position, node.position, node.position],
-            )
-            figure.add_shape(
-                type="path",
-                path=f"M{x[0]},{y[0]}L{x[1]},{y[1]}L{x[2]},{y[2]}",
-                line={"color": look.MUTED, "width": 1},
-                layer="below",
-            )
+    branches = [
+        f"M{parent.depth},{parent.position}V{node.position}H{node.depth}"
+        for node in nodes.values()
+        if (parent := nodes.get(node.parent or ""))
+    ]
+    line = {"color": look.MUTED, "width": 1}
+    figure.add_shape(type="path", path="".join(branches), line=line, layer="below")
     groups = {
         "In use": ([chosen], {"color": look.ACCENT, "size": 20, "symbol": "star"}),
         "Generator class: click to use": (

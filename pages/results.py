@@ -1,8 +1,9 @@
 """Result sets side by side: pictures, scores, controls and exports."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 import pandas as pd
+import plotly.graph_objects as go
 import streamlit as st
 
 from voxelsight.core.evaluation.network_metrics import NETWORK_METRICS
@@ -110,7 +111,8 @@ def gallery(board: Scoreboard, file_name: str = "figure.png") -> None:
     rows = {"Stimulus": [board.stimulus_files[name] for name in names]}
     rows |= {one.name: [(one.pictures.files[name],) for name in names] for one in board.sets}
     with pictures:
-        for column, name in zip(st.columns(_ACROSS + 1, gap="xsmall")[1:], names, strict=False):
+        titles = st.columns([1, _ACROSS], gap="xsmall")[1].columns(_ACROSS, gap="xsmall")
+        for column, name in zip(titles, names, strict=False):
             column.caption(
                 look.plain(context.stimulus_label(board.sets[0].analysis, name).partition(" (")[0])
             )
@@ -122,15 +124,19 @@ def gallery(board: Scoreboard, file_name: str = "figure.png") -> None:
     )
 
 
+def _show(draw: Callable[..., go.Figure], *inputs: Hashable) -> None:
+    look.show_figure(go.Figure(context.remember(draw, *inputs)), 380)  # a copy, as it gets marked
+
+
 def _scores(board: Scoreboard) -> None:
     st.dataframe(board.readable(board.headline_metrics), hide_index=True)
     look.show_notes([next(iter(board.scores.values())).convention, document.STATISTICS])
     if not board.percent_changes("rmse").empty:
         st.subheader("Each image's change", anchor=False)
         for metric in ("rmse", "ssim"):
-            look.show_figure(figures.change_figure(board, metric), 380)
+            _show(figures.change_figure, board, metric)
         st.caption("The paper's figures 4 and 6. SSIM's percent change is unstable near zero.")
-    if not (split := board.by_decoding()).empty:
+    if not (split := context.remember(Scoreboard.by_decoding, board)).empty:
         st.subheader("By whether the category was decoded right", anchor=False)
         st.dataframe(split, hide_index=True)
 
@@ -138,7 +144,7 @@ def _scores(board: Scoreboard) -> None:
 def _identification(board: Scoreboard) -> None:
     sampled = st.toggle("Sample the distractors 50 times, as the paper does, instead of exactly")
     for measure in MEASURES:
-        look.show_figure(figures.n_way_figure(board, measure, sampled), 380)
+        _show(figures.n_way_figure, board, measure, sampled)
     st.caption(
         "The paper's figures 7 and 8: how often a picture is closer to its own stimulus than to "
         "n - 1 others. Ties are split. Bars show 95% bootstrap intervals over stimuli."

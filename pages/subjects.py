@@ -32,10 +32,7 @@ def render() -> None:
     for column, (label, count) in zip(st.columns(len(counts)), counts.items(), strict=True):
         column.metric(label, f"{count:,}", border=True)
     views = {"Voxels": _voxels, "Trials": _trials, "Patterns": _patterns, "Similarity": _similarity}
-    view = st.segmented_control(
-        "View", list(views), default="Voxels", required=True, label_visibility="collapsed"
-    )
-    views[view or "Voxels"](current, subject)
+    look.choose_view(views, "subjects_view")(current, subject)
 
 
 def _voxels(current: Analysis, subject: Subject) -> None:

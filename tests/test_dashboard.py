@@ -88,7 +88,7 @@ def test_an_installed_wheel_runs_the_demo_from_first_page_to_rater_results(wheel
     expect(user.metric("2-way")).to_have_text(
         f"{Analysis(project, 'sub-2').decoding.n_way(2).mean:.3f}"
     )
-    user.click("tab", "Sweep over")
+    user.click("radio", "Sweep over")
     user.see("Colour starts at chance")
 
     user.select("Subject", "sub-1")
@@ -210,7 +210,7 @@ def test_public_files_download_and_sweep_with_no_pictures(
             user.go("Decoding")
             user.run(re.compile("^Decode$"))
             assert float(user.metric("2-way").inner_text()) > 0.7
-            user.click("tab", "Sweep over")
+            user.click("radio", "Sweep over")
             user.run("Run the sweep")
             user.see("slr, default preset")
             expect(user.page.locator(".heatmaplayer .hm")).to_have_count(2)

@@ -59,7 +59,11 @@ class Scores:
         )
 
     def n_way(self, measure: str, n: int) -> Floats:
-        return Ranks.of(getattr(self, measure), np.arange(len(self.stimuli))).n_way(n)
+        return self._ranks[measure].n_way(n)
+
+    @cached_property
+    def _ranks(self) -> dict[str, Ranks]:
+        return {m: Ranks.of(getattr(self, m), np.arange(len(self.stimuli))) for m in MEASURES}
 
     def sampled_n_way(self, measure: str, n: int, seed: int = 0) -> Floats:
         """As the paper has it: the mean over 50 random draws of distractors."""

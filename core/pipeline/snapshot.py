@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from cachetools import LRUCache
 
+from voxelsight.core.categories.edits import EditLog
 from voxelsight.core.files import stamp
 from voxelsight.core.pipeline.project import Project
 from voxelsight.core.workspace import Workspace
@@ -27,6 +28,7 @@ _lock = Lock()
 
 class Snapshot:
     def __init__(self, workspace: Workspace, project_id: str) -> None:
+        EditLog(workspace, "")  # opening the database touches its files
         self._stamps = {path: stamp(path) for path in _inputs(Project(workspace, project_id))}
         self.project = Project(workspace, project_id)  # read after the stamps, so never older
         self._call: Callable[..., Any] = lru_cache(maxsize=256)(lambda work, *inputs: work(*inputs))

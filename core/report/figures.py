@@ -15,6 +15,7 @@ from voxelsight.core.reconstruction.journal import HELD_OUT, Curves, best_step
 from voxelsight.core.report.style import ACCENT, COLOURS, MUTED, WARM, chart_text
 from voxelsight.core.report.tables import Scoreboard, metric_name
 
+_MOST_BARS = 400
 _TILE, _GAP, _LABEL_HEIGHT = 160, 4, 30
 
 
@@ -57,20 +58,25 @@ def n_way_figure(board: Scoreboard, measure: str, sampled: bool = False) -> go.F
 
 
 def change_figure(board: Scoreboard, metric: str) -> go.Figure:
-    """Figures 4 and 6: each picture's percent change from its reconstruction."""
+    """Figures 4 and 6: each picture's percent change from its reconstruction.
+
+    With too many pictures for a bar each, each set gets a box.
+    """
     figure = go.Figure()
     colours = dict(zip(board.scores, cycle(COLOURS)))
-    for name, changes in board.percent_changes(metric).items():
-        figure.add_bar(
-            name=chart_text(name),
-            x=[chart_text(stimulus) for stimulus in changes.index],
-            y=changes,
-            marker_color=colours[str(name)],
-            hovertemplate="%{x}: %{y:+.1f}%",
-        )
+    table = board.percent_changes(metric)
+    has_bars = table.size <= _MOST_BARS
+    for name, changes in table.items():
+        common = {"name": chart_text(name), "y": changes, "marker_color": colours[str(name)]}
+        if has_bars:
+            stimuli = [chart_text(stimulus) for stimulus in changes.index]
+            figure.add_bar(x=stimuli, hovertemplate="%{x}: %{y:+.1f}%", **common)
+        else:
+            figure.add_box(boxpoints=False, **common)
     figure.add_hline(0, line={"color": MUTED, "width": 1})
     better = "lower" if metric == "rmse" else "higher"
-    figure.update_layout(showlegend=True).update_xaxes(title_text="Stimulus", type="category")
+    figure.update_layout(showlegend=has_bars)
+    figure.update_xaxes(title_text="Stimulus" if has_bars else "Result set", type="category")
     return figure.update_yaxes(
         title_text=f"Change in {metric_name(metric)}, % ({better} is better)"
     )

@@ -162,7 +162,7 @@ class Scoreboard:
             for row in sorted(rows, key=lambda row: list(metrics).index(row["metric"]))
         )
 
-    @property
+    @cached_property
     def headline_metrics(self) -> list[str]:
         wanted = [*METRIC_NAMES, "pearson_2way", "ssim_2way", *NETWORK_METRICS]
         return [metric for metric in wanted if metric in set(self.summary["metric"])]
