@@ -94,8 +94,8 @@ def false_positives(n_sets=1000):
         samples = simulate(100, effect=0, seed=seed)
         return mvpa.permutation_test(samples, n_permutations=300, seed=seed).p_value
 
-    p_values, seconds = timed(lambda: np.array([p_value(seed) for seed in range(n_sets)]))
-    check = f"p < 0.05 in {np.mean(p_values < 0.05):.1%}"
+    p_values, seconds = timed(lambda: Parallel(2)(map(delayed(p_value), range(n_sets))))
+    check = f"p < 0.05 in {np.mean(np.array(p_values) < 0.05):.1%}"
     row(f"{n_sets:,} sets of noise, 96 x 100, 300 permutations each", seconds, agreement=check)
 
 

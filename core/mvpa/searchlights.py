@@ -19,8 +19,8 @@ from voxelsight.core.parallel import run_parts
 from voxelsight.core.progress import Progress, silent
 
 ALPHA = 0.05
-_VALUES_A_PART = 4_000_000
-_MOST_CENTRES_A_PART = 1024
+_VALUES_A_PART = 12_000_000
+_MEMBERS_A_PART = 16_000
 _REFITTED_CENTRES_A_PART = 32
 _SOLVES_WORTH_A_PROCESS = 50_000
 
@@ -100,7 +100,8 @@ def searchlight(
     alpha = None if problem.selection.n_features else ridge_penalty(model)
     is_quick = alpha is not None
     fitting = _VALUES_A_PART // (members.shape[1] * len(samples.labels) + len(labellings))
-    step = int(np.clip(fitting, 16, _MOST_CENTRES_A_PART)) if is_quick else _REFITTED_CENTRES_A_PART
+    step = max(min(fitting, _MEMBERS_A_PART // members.shape[1]), 16)
+    step = step if is_quick else _REFITTED_CENTRES_A_PART
     n_fits = len(order) * len(samples.tested)
     locally: Literal["serial", "threads", "processes"] = way_to_refit(n_fits * len(labellings))
     if is_quick:  # the solver of wide neighbourhoods holds the interpreter lock

@@ -63,7 +63,8 @@ def ridge_scores(problem: Problem, alpha: float, labellings: Indices, members: I
     features = np.ascontiguousarray(centred(samples.patterns[:, used])[0].T)
     features[used < 0] = 0
     spheres = _Spheres(local, np.count_nonzero(members >= 0, axis=1))
-    folds = [_training(problem, alpha, features, run) for run in samples.tested]
+    by_sample = np.ascontiguousarray(features.T)
+    folds = [_training(problem, alpha, by_sample, run) for run in samples.tested]
     is_uniform = all(np.allclose(f.penalties, folds[0].penalties, 1e-12, 0) for f in folds)
     solve = _downdated if is_uniform and folds[0].test.shape[1] < local.shape[1] else _solved
     readers = [np.zeros((len(local), fold.test.shape[1], local.shape[1])) for fold in folds]
@@ -82,10 +83,10 @@ def ridge_scores(problem: Problem, alpha: float, labellings: Indices, members: I
     return scores / len(folds)
 
 
-def _training(problem: Problem, alpha: float, features: Floats, run: int) -> _Training:
+def _training(problem: Problem, alpha: float, patterns: Floats, run: int) -> _Training:
     samples = problem.samples
     is_tested = samples.runs == run
-    train, means = centred(features.T[~is_tested])
+    train, means = centred(patterns[~is_tested])
     variances = np.einsum("ij,ij->j", train, train) / len(train)
     penalties = alpha * (variances if problem.selection.standardise else 1)
     blocks, starts, sizes = np.unique(
@@ -93,11 +94,11 @@ def _training(problem: Problem, alpha: float, features: Floats, run: int) -> _Tr
     )
     shares = np.zeros(len(samples.block_starts))
     shares[blocks] = sizes / len(train)
-    sums = np.zeros((len(features), len(shares)))
+    sums = np.zeros((len(means), len(shares)))
     sums[:, blocks] = (train if len(blocks) == len(train) else np.add.reduceat(train, starts)).T
     is_kept = variances > problem.selection.min_variance
     sums[~is_kept] = 0
-    test = features[:, is_tested]
+    test = np.ascontiguousarray(patterns[is_tested].T)
     return _Training(
         is_tested,
         test - means[:, None],
