@@ -20,15 +20,6 @@ from timing import row, timed
 
 N_LABELLED, N_SUBJECTS = 16, 23
 DATA = Path(os.environ.get("VOXELSIGHT_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
-# From each press of the mouse until the run of the script that it started has ended.
-STOPWATCH = """() => {
-  const app = document.querySelector("[data-test-script-state]");
-  let start;
-  addEventListener("pointerdown", () => { start = performance.now(); window.seconds = 0; }, true);
-  new MutationObserver(() => {
-    if (app.dataset.testScriptState === "notRunning") seconds = (performance.now() - start) / 1000;
-  }).observe(app, { attributeFilter: ["data-test-script-state"] });
-}"""
 
 
 def write(folder):
@@ -102,7 +93,7 @@ def real_recordings():
 
 
 def page(dataset, size):
-    from interface import settle
+    from interface import clicks, settle
     from playwright.sync_api import sync_playwright
     from rater_rig import Server
 
@@ -114,14 +105,9 @@ def page(dataset, size):
         tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         tab.goto(f"{server.address}/meg?epochs={dataset.id}")
         settle(tab)
-        tab.get_by_text("Downloads", exact=True).wait_for()
-        tab.evaluate(STOPWATCH)
-        times = {}
-        for view in ("Signals", "VAE", "Results") * 4:
-            tab.get_by_role("tab", name=view).click()
-            times.setdefault(view, []).append(tab.wait_for_function("window.seconds").json_value())
-            settle(tab)
-        for view, (_, *later) in times.items():
+        views = tab.get_by_role("radiogroup", name="View").get_by_role("radio")
+        views.first.wait_for()
+        for view, (_, *later) in clicks(tab, views).items():
             row(f"MEG page: {view}, {size}", median(later))
 
 

@@ -1,4 +1,4 @@
-"""MEG and EEG: the choice of data, and a tab for each view of it."""
+"""MEG and EEG: the choice of data, and each view of it."""
 
 from collections.abc import Callable
 
@@ -43,18 +43,15 @@ def render() -> None:
             look.simulated_badge()
     views: dict[str, Callable[[], None]] = {
         "Results": lambda: meg_results.render(dataset, decodings, dataset.results(Timecourse)),
-        "Signals": lambda: meg_signals.render(dataset, overviews, decodings),
+        "Signals": lambda: meg_signals.render(meg_signals.responses, dataset, overviews, decodings),
+        "Maps": lambda: meg_signals.render(meg_signals.maps, dataset, overviews, decodings),
         "VAE": lambda: meg_results.render_vae(decodings),
         "New analysis": lambda: meg_form.render(dataset),
         "Open data": lambda: _offer_data(datasets),
     }
     if wanted := st.session_state.pop("meg_wanted_view", None):
         st.session_state["meg_view"] = wanted
-    tabs = st.tabs(list(views), key="meg_view", on_change="rerun")
-    for tab, view in zip(tabs, views.values(), strict=True):
-        if tab.open:
-            with tab, look.errors_shown():
-                view()
+    look.choose_view(views, "meg_view")()
 
 
 def _select(datasets: list[MegDataset]) -> MegDataset:

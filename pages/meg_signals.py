@@ -1,7 +1,10 @@
 """MEG and EEG signals by class: evoked responses, spectra and sensor maps."""
 
+from collections.abc import Callable
+
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from voxelsight.core.meg import Decoding, MegDataset, MegSettings, Overview
 from voxelsight.core.meg.signal_figures import Signals
@@ -10,7 +13,13 @@ from voxelsight.pages import look, meg_form
 _KINDS = {"grad": "Gradiometers", "mag": "Magnetometers", "eeg": "EEG", "sensor": "All sensors"}
 
 
-def render(dataset: MegDataset, overviews: list[Overview], decodings: list[Decoding]) -> None:
+def render(
+    view: Callable[[Signals, DeltaGenerator], None],
+    dataset: MegDataset,
+    overviews: list[Overview],
+    decodings: list[Decoding],
+) -> None:
+    """Offer the subject and the sensors, then draw ``view`` of them."""
     latest = decodings[-1].settings if decodings else MegSettings()
     matching = [one for one in overviews if one.settings.classes == latest.classes]
     if not matching:
@@ -27,9 +36,11 @@ def render(dataset: MegDataset, overviews: list[Overview], decodings: list[Decod
     subjects.update(enumerate(names))
     kinds = {kind: _KINDS.get(kind, kind) for kind in overview.info["kinds"]}
     subject = look.choice(first, "Subject", subjects, None)
-    signals = Signals(overview, look.choice(second, "Sensors", kinds, "mag"), subject)
-    peak_channel, peak_sample = signals.peak()
-    channel = look.choice(third, "Channel", dict(enumerate(signals.channels)), peak_channel)
+    view(Signals(overview, look.choice(second, "Sensors", kinds, "mag"), subject), third)
+
+
+def responses(signals: Signals, choices: DeltaGenerator) -> None:
+    channel = look.choice(choices, "Channel", dict(enumerate(signals.channels)), signals.peak()[0])
     left, right = st.columns(2, gap="large")
     with left:
         figure = signals.responses(channel)
@@ -38,27 +49,19 @@ def render(dataset: MegDataset, overviews: list[Overview], decodings: list[Decod
     with right:
         look.show_chart(signals.spectra(), "Frequency (Hz)", "Power (unit² / Hz)", 300)
         st.caption("The mean over trials and these sensors. Spectra keep amplitude and lose phase.")
-    _maps(signals, peak_sample)
-    _subjects(overview)
+    _subjects(signals.overview)
 
 
-def _maps(signals: Signals, peak_sample: int) -> None:
-    st.subheader("Where the classes differ", anchor=False)
+def maps(signals: Signals, choices: DeltaGenerator) -> None:
     first, second = signals.overview.info["classes"]
     if signals.has_positions:
-        sample = st.select_slider(
+        sample = choices.select_slider(
             "Time of the maps",
             range(len(signals.times)),
-            peak_sample,
+            signals.peak()[1],
             format_func=lambda at: f"{signals.times[at]:.3f} s",
         )
-        titles = (first, second, f"{second} less {first}")
-        for column, title, figure in zip(
-            st.columns(3), titles, signals.sensor_maps(sample), strict=True
-        ):
-            with column:
-                st.markdown(f"**{look.plain(title)}**")
-                look.show_figure(figure.update_layout(meta=title), 260)  # Streamlit refuses twins
+        look.show_figure(signals.sensor_maps(sample), 340)
         pairs = " Each pair of gradiometers is shown by its length." * (signals.kind == "grad")
         st.caption(f"Seen from above, nose up.{pairs}")
     else:

@@ -210,3 +210,15 @@ def test_damage_gives_a_message_or_finite_signals(sound_files, number, share, pa
     with contextlib.suppress(InputError):
         (subject,) = prepare(open_cohort(path), MegSettings(), recentre=False).subjects
         assert np.isfinite(subject.trials.signals).all()
+
+
+def test_a_decmeg_file_gets_its_class_names_sensor_types_and_positions(tmp_path, rng):
+    signals = rng.standard_normal((4, 306, 375), np.float32) * 1e-13
+    fields = {"X": signals, "y": [[1], [0], [1], [0]], "sfreq": 250.0, "tmin": -0.5, "tmax": 1.0}
+    savemat(tmp_path / "train_subject01.mat", fields)
+    found = overview(open_cohort(tmp_path))
+    assert found.info["classes"] == ["scrambled", "face"]
+    assert found.info["channel_kinds"][:3] == ["grad", "grad", "mag"]
+    left_front = found.arrays["positions"][:3]  # the site of MEG 0111
+    assert (left_front == left_front[0]).all()
+    assert left_front[0, 0] < 0 < left_front[0, 1]

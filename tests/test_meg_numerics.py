@@ -28,6 +28,7 @@ from voxelsight.core.meg import (
 from voxelsight.core.meg.linear import PRIOR_VARIANCE, PooledLogistic
 from voxelsight.core.meg.overview import overview
 from voxelsight.core.meg.preparation import prepare
+from voxelsight.core.meg.signal_figures import Signals
 from voxelsight.core.meg.trials import Trials
 from voxelsight.core.meg.vae import sensor_planes
 from voxelsight.core.meg.vae_network import Vae
@@ -168,3 +169,11 @@ def test_the_mean_of_unlike_subjects_has_students_interval():
     values = [0.5, 0.6, 0.7, 0.9]
     found = scores.over_subjects([scores.accuracy(np.arange(1000) < 1000 * v) for v in values])
     assert found[1:] == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
+
+
+def test_a_map_shows_each_pair_of_gradiometers_by_its_length():
+    signals = Signals(overview(simulated(1)), "grad")
+    dots = signals.sensor_maps(sample=36).data[-1]
+    pairs = signals.evoked[1, :, 36].reshape(-1, 2)
+    shown = np.reshape(dots.customdata, (3, -1))[1]
+    np.testing.assert_allclose(np.sort(shown), np.sort(np.hypot(*pairs.T)), rtol=1e-5)

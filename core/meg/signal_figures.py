@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
@@ -13,7 +14,7 @@ from voxelsight.core.report.style import MUTED, chart_text
 
 _LEAST_TO_INTERPOLATE = 12
 _MAP_SIDE = 72
-_RIM = 1.12
+_RIM, _PITCH = 1.12, 2.7
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,8 @@ class Signals:
         )
         return go.Figure(heatmap).update_yaxes(type="category", showgrid=False)
 
-    def sensor_maps(self, sample: int) -> list[go.Figure]:
-        """Each class, on one colour scale, and their difference; nose up.
+    def sensor_maps(self, sample: int) -> go.Figure:
+        """Each class and their difference, on one colour scale; nose up.
 
         Gradiometers point in different directions, so each pair is shown by its length.
         """
@@ -82,9 +83,8 @@ class Signals:
             values = np.sqrt(values**2 @ members.T)
         else:
             values = values @ members.T / members.sum(axis=1)
-        shared, own = np.abs(values[:2]).max(), np.abs(values[2]).max()
-        limits = (shared, shared, own)
-        return [_head(sites, row, limit) for row, limit in zip(values, limits, strict=True)]
+        names = list(map(chart_text, self.overview.info["classes"]))
+        return _heads(sites, values, [*names, f"{names[1]} less {names[0]}"])
 
     @cached_property
     def _picks(self) -> Indices:
@@ -109,37 +109,42 @@ class Signals:
         return figure.update_yaxes(exponentformat="power")
 
 
-def _head(sites: Floats, values: Floats, limit: float) -> go.Figure:
-    colorbar = {"thickness": 8, "len": 0.7, "exponentformat": "power", "nticks": 4}
-    scale = {"colorscale": DIVERGING, "cmin": -limit, "cmax": limit, "colorbar": colorbar}
-    figure = go.Figure(layout={"coloraxis": scale, "showlegend": False})
-    marker = {"size": 26, "color": values, "coloraxis": "coloraxis", "line_width": 1}
+def _heads(sites: Floats, values: Floats, titles: list[str]) -> go.Figure:
+    """Heads side by side on one pair of axes, which a browser draws sooner than three figures."""
+    middles = _PITCH * np.arange(len(values))
+    traces: list[dict[str, Any]] = []
+    marker = {"size": 26, "color": values.ravel(), "coloraxis": "coloraxis"}
     if len(sites) >= _LEAST_TO_INTERPOLATE:
         axis = np.linspace(-_RIM, _RIM, _MAP_SIDE)
-        field = _interpolated(sites, values, axis)
-        figure.add_heatmap(x=axis, y=axis, z=field, coloraxis="coloraxis", hoverinfo="skip")
+        shared = {"type": "heatmap", "y": axis, "coloraxis": "coloraxis", "hoverinfo": "skip"}
+        fields = zip(middles, _interpolated(sites, values, axis), strict=True)
+        traces += [{"x": axis + middle, "z": field, **shared} for middle, field in fields]
         marker = {"size": 3, "color": MUTED}
-    figure.add_scatter(
-        x=sites[:, 0],
-        y=sites[:, 1],
-        mode="markers",
-        marker=marker,
-        customdata=values,
-        hovertemplate="%{customdata:.3g}<extra></extra>",
-    )
     rim = _RIM * np.exp(1j * np.linspace(np.pi / 2, 2.5 * np.pi, 90))
-    outline = np.append(rim, [np.nan, -0.12 + 1.11j, 1.28j, 0.12 + 1.11j])
-    figure.add_scatter(x=outline.real, y=outline.imag, line_color=MUTED, hoverinfo="skip")
-    figure.update_xaxes(visible=False)
-    return figure.update_yaxes(visible=False, scaleanchor="x")
+    outline = np.append(rim, [np.nan, -0.12 + 1.11j, 1.28j, 0.12 + 1.11j, np.nan])
+    lines, dots = ((middles[:, None] + points).ravel() for points in (outline, sites @ [1, 1j]))
+    hover = {"customdata": values.ravel(), "hovertemplate": "%{customdata:.3g}<extra></extra>"}
+    traces += [
+        {"x": lines.real, "y": lines.imag, "line": {"color": MUTED}, "hoverinfo": "skip"},
+        {"x": dots.real, "y": dots.imag, "mode": "markers", "marker": marker, **hover},
+    ]
+    colorbar = {"thickness": 10, "exponentformat": "power"}
+    limit = np.abs(values).max()
+    layout = {
+        "coloraxis": {"colorscale": DIVERGING, "cmin": -limit, "cmax": limit, "colorbar": colorbar},
+        "xaxis": {"tickvals": middles, "ticktext": titles, "tickfont": {"size": 15}, "ticks": ""},
+        "yaxis": {"visible": False, "scaleanchor": "x"},
+        "showlegend": False,
+    }
+    return go.Figure(traces, layout)
 
 
 def _interpolated(sites: Floats, values: Floats, axis: Floats) -> Floats:
     """Inverse-distance weighting, which never overshoots; blank far from every sensor."""
-    grid = np.stack(np.meshgrid(axis, axis), axis=-1)
-    squared = ((grid[:, :, None] - sites) ** 2).sum(axis=-1)
+    grid = axis + 1j * axis[:, None]
+    squared = np.abs(grid[..., None] - sites @ [1, 1j]) ** 2
     spacing = 1 / len(sites)
     weights = (squared + spacing) ** -3
-    field = weights @ values / weights.sum(axis=-1)
-    is_shown = ((grid**2).sum(axis=-1) <= _RIM**2) & (squared.min(axis=-1) < 9 * spacing)
-    return np.where(is_shown, field, np.nan).astype(np.float32)
+    fields = np.moveaxis(weights @ values.T, -1, 0) / weights.sum(axis=-1)
+    is_shown = (np.abs(grid) <= _RIM) & (squared.min(axis=-1) < 9 * spacing)
+    return np.where(is_shown, fields, np.nan).astype(np.float32)
