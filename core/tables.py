@@ -51,7 +51,7 @@ class Table:
 
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
     """Read the named columns of a delimited text file. See `parse_table`."""
-    return parse_table(_read_limited(path, MAX_TABLE_BYTES), str(path), required, optional)
+    return parse_table(read_limited(path, MAX_TABLE_BYTES), str(path), required, optional)
 
 
 def parse_table(
@@ -62,7 +62,7 @@ def parse_table(
     Empty rows, titles above the header and other columns are passed over. With no
     ``required`` column, one ``optional`` column is enough.
     """
-    text = _decode(content, source)
+    text = decode_text(content, source)
     wanted = [*required, *optional]
     separator, header_line, header = _find_header(text, source, required, wanted)
     if repeated := [name for name in wanted if header.count(name) > 1]:
@@ -88,7 +88,7 @@ def read_matrix(path: Path, n_rows: int) -> Floats:
     ``n_rows`` is the number of rows expected: one more than that, in a first row that
     counts up from 0 or 1, is a header.
     """
-    text = _decode(_read_limited(path, MAX_MATRIX_BYTES), str(path))
+    text = decode_text(read_limited(path, MAX_MATRIX_BYTES), str(path))
     last_line = text.rstrip("\r\n\t ,;|").rpartition("\n")[2]
     separator = next((mark for mark in ";\t|," if mark in last_line), " ")
     rows = list(_rows(text, separator, str(path)))
@@ -117,7 +117,7 @@ def to_csv(frame: pd.DataFrame) -> bytes:
     return frame.astype(object).map(as_text).to_csv(index=False).encode("utf-8-sig")
 
 
-def _read_limited(path: Path, limit: int) -> bytes:
+def read_limited(path: Path, limit: int) -> bytes:
     if not path.is_file():
         raise InputError(f"{path} is not a file. Check the path.")
     if path.stat().st_size > limit:
@@ -125,7 +125,7 @@ def _read_limited(path: Path, limit: int) -> bytes:
     return path.read_bytes()
 
 
-def _decode(content: bytes, source: str) -> str:
+def decode_text(content: bytes, source: str) -> str:
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
     if text is None or "\0" in text:
         raise InputError(f"{source} is not a text table. Save it as CSV.")

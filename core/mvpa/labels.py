@@ -13,8 +13,8 @@ from voxelsight.core.mvpa.recording import REST, UNLABELLED, Texts
 from voxelsight.core.tables import (
     MAX_TABLE_BYTES,
     Table,
-    _decode,
-    _read_limited,
+    decode_text,
+    read_limited,
     parse_table,
     read_table,
 )
@@ -137,7 +137,7 @@ def _names(table: Table, column: str, cells: Sequence[str]) -> Texts:
 
 def _label_table(path: Path) -> Table:
     """Bring spaces as separators, and a missing header, to the form that `parse_table` reads."""
-    lines = re.split(r"\r\n|\r|\n", _decode(_read_limited(path, MAX_TABLE_BYTES), str(path)))
+    lines = re.split(r"\r\n|\r|\n", decode_text(read_limited(path, MAX_TABLE_BYTES), str(path)))
     filled = [line.strip() for line in lines if line.strip(" \t,;|")]
     if not filled:
         raise InputError(f"{path} is empty. Give it one row a volume: a label and a run.")
