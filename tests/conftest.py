@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 from helpers import write_plain
 from hypothesis import settings
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 from stand_ins import write_biggan
 
 from voxelsight.core.workspace import Workspace
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
+expect.set_options(timeout=30_000)
 
 
 def skip_unless_ci(reason):

@@ -13,7 +13,9 @@ import pandas as pd
 import pytest
 from distributed import Client
 from helpers import free_port, refused, reported, wait_until
+from mvpa_data import grid, noisy_samples
 
+from voxelsight.core import mvpa
 from voxelsight.core.enhancement import EnhancementSettings
 from voxelsight.core.errors import InputError
 from voxelsight.core.parallel import run_parts
@@ -108,6 +110,18 @@ def test_a_sweep_and_an_enhancement_equal_the_local_ones(cluster, plain, tmp_pat
     assert len(theirs.files) == 10
     for name, file in ours.files.items():
         np.testing.assert_allclose(read_picture(theirs.files[name]), read_picture(file), atol=1)
+
+
+def test_permutations_and_a_searchlight_equal_the_local_ones(cluster, rng):
+    samples = noisy_samples(rng, 1500, geometry=grid((10, 10, 15)), block=2)
+    permute = partial(mvpa.permutation_test, samples, "sgd", n_permutations=55)
+    search = partial(mvpa.searchlight, samples, n_permutations=20)
+    with cluster.losing_a_worker() as progress:
+        test = permute(progress=progress, scheduler=cluster.address)
+    np.testing.assert_array_equal(test.null, permute().null)
+    here, there = search(), search(scheduler=cluster.address)
+    np.testing.assert_array_equal(there.scores, here.scores)
+    np.testing.assert_array_equal(there.maxima, here.maxima)
 
 
 def test_the_command_takes_the_address(cluster, plain):

@@ -12,7 +12,7 @@ from voxelsight.core.evaluation.intervals import bootstrap_mean
 from voxelsight.core.evaluation.scores import MEASURES, N_DRAWS
 from voxelsight.core.pictures import read_mosaic
 from voxelsight.core.reconstruction.journal import HELD_OUT, Curves, best_step
-from voxelsight.core.report.style import ACCENT, COLOURS, MUTED, WARM, chart_text
+from voxelsight.core.report.style import ACCENT, CHANCE, COLOURS, INK, MUTED, WARM, chart_text
 from voxelsight.core.report.tables import Scoreboard, metric_name
 
 _MOST_BARS = 400
@@ -35,7 +35,8 @@ def n_way_figure(board: Scoreboard, measure: str, sampled: bool = False) -> go.F
             error_y={
                 "array": highs - means,
                 "arrayminus": means - lows,
-                "thickness": 1,
+                "color": INK,
+                "thickness": 1.5,
                 "width": 3,
             },
             marker_color=colour,
@@ -48,7 +49,7 @@ def n_way_figure(board: Scoreboard, measure: str, sampled: bool = False) -> go.F
             x1=position + 0.46,
             y0=1 / n,
             y1=1 / n,
-            line={"dash": "dash", "color": WARM, "width": 1.5},
+            line={"dash": "dash", "color": CHANCE, "width": 1.5},
             name="Chance",
             showlegend=position == 0,
         )

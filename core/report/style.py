@@ -6,6 +6,8 @@ COLOURS = ("#8a94a6", "#0f8b8d", "#e07a2f", "#7a5cc4", "#c8446e", "#3d7dd8", "#6
 """For picture versions in order: the reconstruction is grey, the enhanced picture teal."""
 
 MUTED, ACCENT, WARM = COLOURS[:3]
+INK, CHANCE = "#6f7a8a", "#e5383b"
+"""For error bars and chance lines: they show on light and dark, and on any bar."""
 CHART_CONFIG = {"displaylogo": False, "toImageButtonOptions": {"format": "svg"}}
 
 
