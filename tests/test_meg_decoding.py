@@ -183,7 +183,7 @@ def test_real_averages_across_subjects(shared_data):
     facts = run(shared_data / "meg-averages", "--json")
     assert (facts["evaluation"], facts["n_trials"]) == ("leave-one-subject-out", 32)
     assert facts["n_correct"] >= 28
-    assert facts["accuracy_interval"][0] < 0.81  # sixteen forced choices, not thirty-two trials
+    assert facts["accuracy_interval"][0] < 0.7  # sixteen forced choices, not thirty-two trials
     assert "forced choice" in facts["notes"][-1]
 
 

@@ -177,3 +177,17 @@ def test_a_map_shows_each_pair_of_gradiometers_by_its_length():
     pairs = signals.evoked[1, :, 36].reshape(-1, 2)
     shown = np.reshape(dots.customdata, (3, -1))[1]
     np.testing.assert_allclose(np.sort(shown), np.sort(np.hypot(*pairs.T)), rtol=1e-5)
+
+
+@pytest.mark.parametrize("n_folds", [2, 5])
+def test_intervals_allow_for_folds_that_train_on_each_other(n_folds, rng):
+    labels, folds = np.arange(100) % 2, np.arange(100) * n_folds // 100
+    teaches = (folds[:, None] != folds) * (labels - 0.5)
+    noises = rng.standard_normal((600, 100, 30))
+    shares = [scores.folded_auc(labels, (x * (teaches @ x)).sum(axis=1), folds) for x in noises]
+    naive, crossed = (
+        np.mean([low <= 0.5 <= high for _, low, high in (one.estimate(flag) for one in shares)])
+        for flag in (False, True)
+    )
+    assert naive < 0.9
+    assert 0.925 < crossed < 0.985

@@ -24,9 +24,13 @@ class Share:
     value: float
     variances: Floats
 
-    def estimate(self) -> Estimate:
-        """The score interval: Wilson's for an accuracy, and Newcombe's (2006) for an AUC."""
-        is_plausible = (_GRID - self.value) ** 2 <= _Z**2 * self.variances
+    def estimate(self, crossed: bool = False) -> Estimate:
+        """The score interval: Wilson's for an accuracy, and Newcombe's (2006) for an AUC.
+
+        ``crossed`` trials also trained each other's decoders. Near chance, a lucky likeness of
+        two then counts twice, which doubles the variance.
+        """
+        is_plausible = (_GRID - self.value) ** 2 <= _Z**2 * self.variances * (1 + crossed)
         plausible = np.append(_GRID[is_plausible], self.value)
         return Estimate(self.value, float(plausible.min()), float(plausible.max()))
 
@@ -67,7 +71,7 @@ def over_subjects(shares: Sequence[Share]) -> Estimate:
     """The mean, with the interval over trials, widened to Student's interval over subjects."""
     from scipy.special import stdtrit
 
-    mean, low, high = mean_of(shares).estimate()
+    mean, low, high = mean_of(shares).estimate(crossed=True)
     if len(shares) >= LEAST_SUBJECTS:
         error = np.std([share.value for share in shares], ddof=1) / np.sqrt(len(shares))
         margin = float(stdtrit(len(shares) - 1, 0.975) * error)

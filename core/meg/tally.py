@@ -48,14 +48,15 @@ def scored(
         own = trials["subject"] == number
         labels, values = trials["label"][own], trials["score"][own]
         is_correct = (values > 0) == labels
+        crossed = len(np.unique(trials["fold"][own])) > 1
         is_forced_pair = recentre and len(labels) == 2
         accuracies.append(scores.accuracy(is_correct, 1 if is_forced_pair else None))
         aucs.append(scores.folded_auc(labels, values, trials["fold"][own]))
         rows.append(
             {
                 "name": subject.recording.name,
-                **scores.as_facts("accuracy", accuracies[-1].estimate()),
-                **scores.as_facts("auc", aucs[-1].estimate()),
+                **scores.as_facts("accuracy", accuracies[-1].estimate(crossed)),
+                **scores.as_facts("auc", aucs[-1].estimate(crossed)),
                 "balanced_accuracy": float(
                     np.mean([is_correct[labels == c].mean() for c in (0, 1)])
                 ),
