@@ -16,13 +16,13 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from voxelsight.core.evaluation import shares
 from voxelsight.core.meg import (
     Cohort,
     MegSettings,
     Recording,
     VaeSettings,
     moments,
-    scores,
     spatial,
 )
 from voxelsight.core.meg.linear import PRIOR_VARIANCE, PooledLogistic
@@ -150,24 +150,24 @@ def test_the_overview_has_mnes_evoked_response_and_scipys_spectrum():
 @given(st.lists(st.tuples(st.integers(0, 1), st.integers(-3, 3)), max_size=40))
 def test_auc_is_scikit_learns_and_accuracy_has_wilsons_interval(trials):
     labels, values = np.array([(0, 0), (1, 0), *trials]).T
-    assert scores.auc(labels, values).value == pytest.approx(roc_auc_score(labels, values))
+    assert shares.auc(labels, values).value == pytest.approx(roc_auc_score(labels, values))
     is_correct = (values > 0) == labels
     wilson = stats.binomtest(is_correct.sum(), len(labels)).proportion_ci(method="wilson")
-    assert scores.accuracy(is_correct).estimate()[1:] == pytest.approx(wilson, abs=2e-4)
+    assert shares.accuracy(is_correct).estimate()[1:] == pytest.approx(wilson, abs=2e-4)
 
 
 @pytest.mark.parametrize("distance", [0, 1, 3])
 def test_the_auc_interval_covers_the_truth(distance, rng):
     labels, folds, truth = np.arange(60) % 2, np.arange(60) // 20, stats.norm.cdf(distance / 2**0.5)
     samples = rng.normal(distance * labels, 1, (500, 60))
-    estimates = [scores.folded_auc(labels, sample, folds).estimate() for sample in samples]
+    estimates = [shares.folded_auc(labels, sample, folds).estimate() for sample in samples]
     assert np.mean([low <= truth <= high for _, low, high in estimates]) > 0.925
     assert np.mean([high - low for _, low, high in estimates]) < 0.3
 
 
 def test_the_mean_of_unlike_subjects_has_students_interval():
     values = [0.5, 0.6, 0.7, 0.9]
-    found = scores.over_subjects([scores.accuracy(np.arange(1000) < 1000 * v) for v in values])
+    found = shares.over_subjects([shares.accuracy(np.arange(1000) < 1000 * v) for v in values])
     assert found[1:] == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
 
 
@@ -184,9 +184,9 @@ def test_intervals_allow_for_folds_that_train_on_each_other(n_folds, rng):
     labels, folds = np.arange(100) % 2, np.arange(100) * n_folds // 100
     teaches = (folds[:, None] != folds) * (labels - 0.5)
     noises = rng.standard_normal((600, 100, 30))
-    shares = [scores.folded_auc(labels, (x * (teaches @ x)).sum(axis=1), folds) for x in noises]
+    aucs = [shares.folded_auc(labels, (x * (teaches @ x)).sum(axis=1), folds) for x in noises]
     naive, crossed = (
-        np.mean([low <= 0.5 <= high for _, low, high in (one.estimate(flag) for one in shares)])
+        np.mean([low <= 0.5 <= high for _, low, high in (one.estimate(flag) for one in aucs)])
         for flag in (False, True)
     )
     assert naive < 0.9

@@ -22,6 +22,7 @@ from voxelsight.core.mvpa import (
     open_experiment,
     permutation_test,
 )
+from voxelsight.core.mvpa.analysis import estimate
 from voxelsight.core.mvpa.classification import PermutationTest
 from voxelsight.core.mvpa.learners import SmoothLda, Split
 from voxelsight.core.mvpa.neighbours import smoother, touching
@@ -182,6 +183,20 @@ def test_selection_among_many_features_stays_at_chance_on_noise(rng, model):
     assert cross_validate(samples, model, Selection(n_features=20)).accuracy < 0.4
     leaked = SelectKBest(k=20).fit_transform(samples.patterns, samples.labels)
     assert cross_validate(make_samples(leaked, samples.labels, samples.runs), model).accuracy > 0.6
+
+
+@pytest.mark.parametrize("n_runs", [5, 12])
+def test_on_noise_the_interval_covers_chance(rng, n_runs):
+    sets = [noisy_samples(rng, effect=0, n_runs=n_runs, n_conditions=4) for _ in range(150)]
+    found = [estimate(one, cross_validate(one, "ridge").predictions) for one in sets]
+    assert np.mean([low <= 0.25 <= high for _, low, high in found]) >= 0.93
+    assert np.median([high - low for _, low, high in found]) < 2.6 / np.sqrt(4 * n_runs)
+
+
+def test_a_perfect_score_keeps_its_doubt_however_many_volumes_a_block_has(rng):
+    short, long = (noisy_samples(rng, n_runs=6, block=block) for block in (1, 9))
+    assert estimate(short, short.labels) == estimate(long, long.labels)
+    assert estimate(short, short.labels).low == pytest.approx(9 / (9 + 1.96**2), abs=1e-3)
 
 
 def test_a_runs_labels_do_not_reach_its_own_predictions(rng):

@@ -11,10 +11,11 @@ from torch.nn import functional
 from torchvision import models
 
 from voxelsight.core.arrays import Floats, group_means
+from voxelsight.core.devices import best_device
 from voxelsight.core.downloads import RemoteFile, download
 from voxelsight.core.errors import InputError
 from voxelsight.core.files import cached_while_unchanged
-from voxelsight.core.networks import best_device, load_network, normalised, to_batch
+from voxelsight.core.networks import load_network, normalised, to_batch
 from voxelsight.core.pictures import read_picture
 from voxelsight.core.progress import Progress
 from voxelsight.core.workspace import Workspace

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelsight.core.errors import InputError, listing
-from voxelsight.core.meg import methods, scores, tally
+from voxelsight.core.evaluation.shares import folded_auc, over_subjects
+from voxelsight.core.meg import methods, tally
 from voxelsight.core.meg.cohort import Cohort
 from voxelsight.core.meg.folds import (
     check_evaluation,
@@ -84,11 +85,10 @@ def decode_over_time(
     by_subject, overall = [], []
     for at_time in trials["score"].T:
         shares = [
-            scores.folded_auc(trials["label"][own], at_time[own], trials["fold"][own])
-            for own in members
+            folded_auc(trials["label"][own], at_time[own], trials["fold"][own]) for own in members
         ]
         by_subject.append([share.value for share in shares])
-        overall.append(scores.over_subjects(shares))
+        overall.append(over_subjects(shares))
     peak = int(np.argmax([estimate.mean for estimate in overall]))
     info = {
         "peak_time": round(float(prepared.times[peak]), 6),

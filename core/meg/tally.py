@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelsight.core.arrays import Indices
-from voxelsight.core.meg import scores
+from voxelsight.core.evaluation import shares
 from voxelsight.core.meg.folds import Fold
 from voxelsight.core.meg.preparation import Subject
 
@@ -50,13 +50,13 @@ def scored(
         is_correct = (values > 0) == labels
         crossed = len(np.unique(trials["fold"][own])) > 1
         is_forced_pair = recentre and len(labels) == 2
-        accuracies.append(scores.accuracy(is_correct, 1 if is_forced_pair else None))
-        aucs.append(scores.folded_auc(labels, values, trials["fold"][own]))
+        accuracies.append(shares.accuracy(is_correct, 1 if is_forced_pair else None))
+        aucs.append(shares.folded_auc(labels, values, trials["fold"][own]))
         rows.append(
             {
                 "name": subject.recording.name,
-                **scores.as_facts("accuracy", accuracies[-1].estimate(crossed)),
-                **scores.as_facts("auc", aucs[-1].estimate(crossed)),
+                **shares.as_facts("accuracy", accuracies[-1].estimate(crossed)),
+                **shares.as_facts("auc", aucs[-1].estimate(crossed)),
                 "balanced_accuracy": float(
                     np.mean([is_correct[labels == c].mean() for c in (0, 1)])
                 ),
@@ -67,11 +67,11 @@ def scored(
         )
     table = {key: np.array([row[key] for row in rows]) for key in rows[0]}
     return {
-        **scores.as_facts("accuracy", scores.over_subjects(accuracies)),
-        **scores.as_facts("auc", scores.over_subjects(aucs)),
+        **shares.as_facts("accuracy", shares.over_subjects(accuracies)),
+        **shares.as_facts("auc", shares.over_subjects(aucs)),
         **{key: float(table[key].mean()) for key in ("balanced_accuracy", "chance")},
         **{key: int(table[key].sum()) for key in ("n_correct", "n_trials")},
-        "intervals_over": "subjects and trials" if len(rows) >= scores.LEAST_SUBJECTS else "trials",
+        "intervals_over": "subjects and trials" if len(rows) >= shares.LEAST_SUBJECTS else "trials",
         "subjects": rows,
     }
 

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from voxelsight.core.arrays import Indices
 from voxelsight.core.errors import InputError
-from voxelsight.core.evaluation.intervals import bootstrap_mean
+from voxelsight.core.evaluation.intervals import Estimate
+from voxelsight.core.evaluation.shares import accuracy, over_runs
 from voxelsight.core.mvpa.classification import TIE, cross_validate, permutation_test
 from voxelsight.core.mvpa.geometry import to_arrays
 from voxelsight.core.mvpa.models import Model, model_name
@@ -80,6 +82,13 @@ def analyse(samples: Samples, plan: Plan, progress: Progress, scheduler: str | N
     return info | facts, arrays | to_arrays(samples.geometry)
 
 
+def estimate(samples: Samples, predictions: Indices) -> Estimate:
+    """Accuracy with its interval, in which a block counts as one trial."""
+    is_correct = predictions == samples.labels
+    runs = [samples.runs == run for run in samples.tested]
+    return over_runs([accuracy(is_correct[own], len(set(samples.blocks[own]))) for own in runs])
+
+
 def _classify(
     samples: Samples, plan: Plan, model: Model, progress: Progress, scheduler: str | None
 ) -> Findings:
@@ -113,7 +122,7 @@ def _classify(
         "accuracy": found.accuracy,
         "p_value": p_value,
         "balanced_accuracy": found.balanced_accuracy,
-        "interval": list(bootstrap_mean(found.by_run)[1:]) if has_interval else None,
+        "interval": list(estimate(samples, found.predictions)[1:]) if has_interval else None,
         "by_run": dict(zip(runs, found.by_run.tolist(), strict=True)),
         "confusion": found.confusions.sum(axis=0).tolist(),
         "notes": notes,

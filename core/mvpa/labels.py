@@ -14,8 +14,8 @@ from voxelsight.core.tables import (
     MAX_TABLE_BYTES,
     Table,
     decode_text,
-    read_limited,
     parse_table,
+    read_limited,
     read_table,
 )
 

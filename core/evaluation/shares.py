@@ -69,15 +69,24 @@ def mean_of(shares: Sequence[Share]) -> Share:
 
 def over_subjects(shares: Sequence[Share]) -> Estimate:
     """The mean, with the interval over trials, widened to Student's interval over subjects."""
-    from scipy.special import stdtrit
+    if len(shares) < LEAST_SUBJECTS:
+        return mean_of(shares).estimate(crossed=True)
+    return _widened_to_student(shares, variance_factor=1)
 
-    mean, low, high = mean_of(shares).estimate(crossed=True)
-    if len(shares) >= LEAST_SUBJECTS:
-        error = np.std([share.value for share in shares], ddof=1) / np.sqrt(len(shares))
-        margin = float(stdtrit(len(shares) - 1, 0.975) * error)
-        low, high = max(min(low, mean - margin), 0.0), min(max(high, mean + margin), 1.0)
-    return Estimate(mean, low, high)
+
+def over_runs(shares: Sequence[Share]) -> Estimate:
+    """The same over runs left out in turn, which train on each other and so vary together."""
+    return _widened_to_student(shares, variance_factor=2)
 
 
 def as_facts(name: str, estimate: Estimate) -> dict[str, object]:
     return {name: estimate.mean, f"{name}_interval": [estimate.low, estimate.high]}
+
+
+def _widened_to_student(shares: Sequence[Share], variance_factor: float) -> Estimate:
+    from scipy.special import stdtrit
+
+    mean, low, high = mean_of(shares).estimate(crossed=True)
+    variance = variance_factor * np.var([share.value for share in shares], ddof=1) / len(shares)
+    margin = float(stdtrit(len(shares) - 1, 0.975) * np.sqrt(variance))
+    return Estimate(mean, max(min(low, mean - margin), 0.0), min(max(high, mean + margin), 1.0))
