@@ -7,7 +7,7 @@ from importlib import import_module
 
 from voxelsight.core.threads import COOPERATIVE_THREADS
 
-TIMED = ("regression", "full_size", "pictures", "classification", "meg", "interface")
+TIMED = ("regression", "full_size", "pictures", "classification", "meg", "meg_phase", "interface")
 """These print rows with `timing.row`. The others have tables of their own."""
 OTHERS = ("decoding", "reconstruction", "blends")
 OTHERS += ("rater_latency", "rater_load", "rater_results", "rater_coverage")

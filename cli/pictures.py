@@ -200,11 +200,14 @@ def write_report(
     path: Annotated[Path, typer.Argument(help="A data set that has results in the workspace.")],
     out: Annotated[Path, typer.Option(help="The HTML file to write.")],
     subject: OneSubject = None,
+    wanted: Annotated[
+        list[str] | None, typer.Option("--set", help="Repeatable. Default: every result set.")
+    ] = None,
     workspace: WorkspaceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Write the Results page's report for all result sets of a subject."""
-    from voxelsight.core.errors import InputError
+    """Write the Results page's report for a subject."""
+    from voxelsight.core.errors import InputError, check_option
     from voxelsight.core.files import write_whole
     from voxelsight.core.pipeline import add_project
     from voxelsight.core.pipeline.result_sets import analyses_run, result_sets
@@ -220,6 +223,9 @@ def write_report(
     sets = result_sets(analyses_run(project, names[0] if names else None))
     if not sets:
         raise InputError(f"{path} has no results yet. Run it on the Decode and enhance page first.")
+    by_name = {one.name: one for one in sets}
+    chosen = dict.fromkeys(check_option("result set", name, by_name) for name in wanted or by_name)
+    sets = [by_name[name] for name in chosen]
     board = Scoreboard(sets)
     write_whole(out, html_report(board, report_figures(board.workspace, board.origins)).encode())
     facts = {"out": str(out), "sets": [one.name for one in sets], "simulated": board.simulated}

@@ -12,10 +12,11 @@ from voxelsight.core.files import file_digest, json_digest
 from voxelsight.core.pictures import read_rgb, square
 from voxelsight.core.workspace.store import Store
 
-_VERSION = 1
+_VERSION = 2
 _SIDE, _RIM = 56, 12
 _COPY_CORRELATION = 0.85
 _N_FRAMINGS = 6
+_FAINT_EDGE = 30
 _FILES_AT_ONCE = 256
 
 
@@ -61,4 +62,10 @@ def _edges(path: Path) -> tuple[Floats, Floats]:
     greys = np.concatenate([greys, greys[:, :, ::-1]])
     edges = np.stack([np.gradient(greys, axis=axis) for axis in (1, 2)], axis=-1)
     middle = edges[:, _RIM:-_RIM, _RIM:-_RIM]
-    return unit_rows(edges.reshape(len(edges), -1)), unit_rows(middle.reshape(len(edges), -1))
+    return _directions(edges), _directions(middle)
+
+
+def _directions(edges: Floats) -> Floats:
+    """One faint edge is added to each row, so that a flat region matches another."""
+    faint = np.full((len(edges), 1), _FAINT_EDGE, np.float32)
+    return unit_rows(np.hstack([edges.reshape(len(edges), -1), faint]))

@@ -12,21 +12,11 @@ from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
 from timm.data.config import resolve_model_data_config
 
 from voxelsight.core.arrays import Picture
+from voxelsight.core.devices import best_device
 from voxelsight.core.errors import InputError, MissingWeightsError
 from voxelsight.core.pictures import to_picture
 
 _MEGABYTES = {"resnet18.a1_in1k": 47, "resnet50.a1_in1k": 102, "vgg16.tv_in1k": 553}
-
-
-def best_device() -> torch.device:
-    """CUDA or MPS when present, and otherwise the CPU."""
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-
-
-def has_fast_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 @lru_cache(maxsize=2)

@@ -4,6 +4,7 @@ import os
 import socket
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from typing import Any, Literal, TypeVar
 
 from voxelsight import __version__
@@ -86,6 +87,7 @@ def _on_cluster(
     try:
         from distributed import Client, KilledWorker, as_completed
         from distributed.comm.addressing import get_address_host_port
+        from distributed.comm.core import CommClosedError
     except ImportError as error:
         raise VoxelsightError(
             'A cluster needs Dask. In the checkout, run: pip install ".[cluster]"'
@@ -109,6 +111,10 @@ def _on_cluster(
         try:
             for future in as_completed(futures, loop=client.loop):
                 yield numbers[future.key], future.result()
+        except (CancelledError, CommClosedError) as error:
+            raise VoxelsightError(
+                f"The scheduler at {scheduler} was lost. Start it again, and repeat the command."
+            ) from error
         except KilledWorker as error:
             raise VoxelsightError(
                 "Several workers in turn died on one part of the work. Give them more memory."

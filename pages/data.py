@@ -43,6 +43,10 @@ def render() -> None:
     project, current = context.project(), context.analysis()
     if project and current:
         _describe(project)
+        if own := project.dataset.reconstructions:
+            with look.errors_shown():
+                notes = context.remember(project.pair, own).notes()
+                look.show_notes(f"In {own.name}/, {note}" for note in notes)
         look.link_to("reconstruct", "Reconstruct its pictures, or import reconstructions")
     elif project:
         _relocate(project)

@@ -27,6 +27,9 @@ def _compare(current: Analysis) -> None:
     if not sources:
         look.empty_state("There are no reconstructions yet. Train a method, or import pictures.")
         return
+    names = [source.name for source in sources]
+    chosen = st.multiselect("Methods", names, names) or names
+    sources = [source for source in sources if source.name in chosen]
     wanted = {
         source.name: current.settings.from_source(source.analysis.settings) for source in sources
     }

@@ -11,6 +11,18 @@ _N_PREVIEWED = 7
 
 
 def render(current: Analysis) -> None:
+    with look.errors_shown():
+        _add(current)
+    project = current.project
+    if project.record.imports:
+        st.subheader("Imported so far", anchor=False)
+    for setting, known in project.record.imports.items():
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.button("Remove", setting, on_click=project.remove_reconstructions, args=[setting])
+            st.markdown(look.plain(known.name + f" ({known.subject})" * bool(known.subject)))
+
+
+def _add(current: Analysis) -> None:
     folder = look.path_input("Folder of pictures")
     st.caption(
         "Files may be named after their stimuli, or as the code of Shen, Beliy or Gaziv et al. "

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -13,11 +14,13 @@ import pandas as pd
 import pytest
 from distributed import Client
 from helpers import free_port, refused, reported, wait_until
+from meg_files import eeg, save
 from mvpa_data import grid, noisy_samples
 
 from voxelsight.core import mvpa
 from voxelsight.core.enhancement import EnhancementSettings
-from voxelsight.core.errors import InputError
+from voxelsight.core.errors import InputError, VoxelsightError
+from voxelsight.core.meg import MegDataset
 from voxelsight.core.parallel import run_parts
 from voxelsight.core.pictures import read_picture
 from voxelsight.core.pipeline import Analysis, Settings, Sweep, add_project
@@ -35,7 +38,7 @@ class Cluster:
     def __init__(self, stack, folder):
         self.stack, self.folder, self.workers = stack, folder, []
         self.address = f"tcp://127.0.0.1:{free_port()}"
-        self.start("scheduler", "--port", self.address.rpartition(":")[2])
+        self.scheduler = self.start("scheduler", "--port", self.address.rpartition(":")[2])
         self.client = stack.enter_context(Client(self.address, timeout=60, set_as_default=False))
 
     def start(self, *arguments):
@@ -124,6 +127,13 @@ def test_permutations_and_a_searchlight_equal_the_local_ones(cluster, rng):
     np.testing.assert_array_equal(there.maxima, here.maxima)
 
 
+def test_meg_folds_equal_the_local_ones(cluster, tmp_path):
+    cluster.fill()
+    path = save(tmp_path / "epochs.npz", eeg())
+    here, there = (MegDataset(path, Workspace(tmp_path / name)) for name in ("here", "there"))
+    assert there.decode(scheduler=cluster.address).auc == pytest.approx(here.decode().auc)
+
+
 def test_the_command_takes_the_address(cluster, plain):
     cluster.fill()
     options = ["--layer", "stage2", "--scheduler", cluster.address]
@@ -137,3 +147,16 @@ def test_a_wrong_address_is_refused_and_nothing_runs_here_instead():
     for address in ("x://127.0.0.1", f"tcp://127.0.0.1:{free_port()}"):
         with pytest.raises(InputError, match="No Dask scheduler"):
             run_parts(print, [1], scheduler=address)
+
+
+def test_losing_the_scheduler_gives_a_message(tmp_path):
+    with ExitStack() as stack:
+        doomed = Cluster(stack, tmp_path)
+        doomed.client.close()
+
+        def progress(share, step):
+            if step.startswith("Waiting"):
+                threading.Timer(0.5, doomed.scheduler.kill).start()
+
+        with pytest.raises(VoxelsightError, match="was lost"):
+            run_parts(print, [1], progress, scheduler=doomed.address)

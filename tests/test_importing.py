@@ -7,9 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from voxelsight.core.copies import find_copies
 from voxelsight.core.errors import InputError
 from voxelsight.core.picture_sets import read_picture_set
 from voxelsight.core.pictures import read_picture, resize
+from voxelsight.core.pipeline import add_project
+from voxelsight.core.pipeline.result_sets import analyses_run, result_sets
 from voxelsight.core.reconstruction import pair_folder, result_folders
 from voxelsight.core.workspace import Workspace
 
@@ -162,3 +165,62 @@ def test_pairs_may_be_grey_16_bit_transparent_or_webp(tmp_path, workspace, stimu
     assert list(pairing.sources) == NAMES[:3]
     assert np.array_equal(cut[0][..., 0], Image.fromarray(made[0]).convert("L"))
     assert np.abs(np.array(cut[1:], int) - made[1:3]).mean() < 3
+
+
+def test_one_shape_in_several_colours_keeps_its_names(tmp_path, workspace, made):
+    stimuli = {}
+    for name, colour, picture in zip("rgb", 200 * np.eye(3), made, strict=False):
+        shape = np.full((48, 48, 3), 128, np.uint8)
+        shape[10:38, 10:38] = colour
+        stimuli[name] = (save(tmp_path / "stimuli" / f"{name}.png", shape),)
+        save(tmp_path / "out" / f"{name}.jpg", np.hstack([shape, picture]))
+    pairing = pair_folder(tmp_path / "out", stimuli, workspace.store)
+    assert {name: file.stem for name, file in pairing.sources.items()} == {n: n for n in "rgb"}
+
+
+@pytest.mark.parametrize("layout", ["middle", "mirrored", "stacked", "titled"])
+def test_a_stimulus_in_any_other_panel_is_cut_off_or_refused(
+    tmp_path, workspace, stimuli, truths, made, layout
+):
+    truth, picture = truths[0], made[0]
+    pair = np.hstack([truth, picture])
+    save(
+        tmp_path / "out" / f"{NAMES[0]}.png",
+        {
+            "middle": np.hstack([picture, truth, picture]),
+            "mirrored": np.hstack([truth[:, ::-1], picture]),
+            "stacked": np.vstack([truth, picture]),
+            "titled": np.vstack([np.full_like(pair[:4], 128), pair]),
+        }[layout],
+    )
+    try:
+        assert errors(pair_folder(tmp_path / "out", stimuli, workspace.store), made) == [0]
+    except InputError as error:
+        assert "Crop it" in str(error)
+
+
+def test_numbers_are_not_guessed_for_names_with_two_orders(tmp_path, workspace, made):
+    for number in range(1, 13):
+        save(tmp_path / "out" / f"recon_img_normalized-Img{number:04}.png", made[number])
+    with pytest.raises(InputError, match="two orders"):
+        pair_folder(tmp_path / "out", {f"img{n}": () for n in range(1, 13)}, workspace.store)
+
+
+def test_a_data_sets_own_folder_may_be_empty_change_or_be_removed(plain, workspace, made):
+    (own := plain / "reconstructions").mkdir()
+    assert add_project(workspace, plain).record.imports == {}
+    for picture in made[:2]:
+        save(own / "Item00.png", picture)
+        project = add_project(workspace, plain)
+        (only,) = result_sets(analyses_run(project, "sub-1"))
+        assert np.array_equal(read_picture(only.pictures.files["Item00"]), picture)
+    assert [known.name for known in project.record.imports.values()] == ["reconstructions"]
+    project.remove_reconstructions(project.record.own_import)
+    assert result_sets(analyses_run(add_project(workspace, plain), "sub-1")) == []
+
+
+def test_a_picture_with_a_flat_middle_is_a_copy_of_itself(tmp_path, workspace):
+    frames = np.full((2, 64, 64, 3), 128, np.uint8)
+    frames[0, 4:60, 4:60], frames[1, :, :6] = 250, 0
+    files = [save(tmp_path / f"{number}.png", frame) for number, frame in enumerate(frames)]
+    assert find_copies(files, files[:1], workspace.store) == files[:1]

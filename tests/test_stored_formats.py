@@ -5,6 +5,9 @@ from zipfile import ZipFile
 
 import pytest
 
+from voxelsight.core.meg.dataset import list_datasets
+from voxelsight.core.meg.results import Decoding
+from voxelsight.core.mvpa.bench import remembered
 from voxelsight.core.pictures import read_picture
 from voxelsight.core.pipeline import list_projects
 from voxelsight.core.pipeline.result_sets import analyses_run, result_sets
@@ -32,3 +35,11 @@ def test_a_released_workspace_opens_whole(version, tmp_path):
     judgments = read_records(find_study(workspace, "Stored")).judgments
     assert judgments["task"].value_counts().to_dict() == {"similarity": 6, "naming": 3}
     assert set(judgments["rating"].dropna()) == {3}
+    ((_, bench),) = remembered(workspace).values()
+    (entry,) = bench.entries()
+    assert (
+        entry.outcomes["subj1"].info["p_value"] == 0.05 and len(entry.outcomes["subj1"].null) == 19
+    )
+    (epochs,) = list_datasets(workspace)
+    (decoding,) = epochs.results(Decoding)
+    assert str(decoding.auc) == "0.928 [0.613, 0.989]"

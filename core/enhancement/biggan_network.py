@@ -12,9 +12,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from voxelsight.core.arrays import Picture
+from voxelsight.core.devices import best_device, has_fast_bfloat16
 from voxelsight.core.errors import ComputationError, InputError, listing
 from voxelsight.core.files import cached_while_unchanged
-from voxelsight.core.networks import best_device, from_batch, has_fast_bfloat16
+from voxelsight.core.networks import from_batch
 
 
 @torch.inference_mode()

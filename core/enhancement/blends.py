@@ -74,7 +74,7 @@ class PaperBlend:
         return {"paper": 1, "network": self.network}
 
     def batch_size(self) -> int:
-        from voxelsight.core.networks import best_device
+        from voxelsight.core.devices import best_device
 
         return 1 if best_device().type == "cpu" else _ACCELERATOR_BATCH
 

@@ -11,11 +11,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from voxelsight.core.arrays import Picture
+from voxelsight.core.devices import has_fast_bfloat16
 from voxelsight.core.enhancement.lbfgs import minimise
 from voxelsight.core.errors import InputError
 from voxelsight.core.networks import (
     from_batch,
-    has_fast_bfloat16,
     load_network,
     normalised,
     to_batch,

@@ -11,11 +11,11 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import NuSVC
 
 from voxelsight.core.arrays import Floats, Indices
+from voxelsight.core.devices import best_device
 from voxelsight.core.errors import ComputationError
 from voxelsight.core.meg.settings import VaeSettings
 from voxelsight.core.meg.trials import Trials, interleaved, joined_labels
 from voxelsight.core.meg.vae_network import Vae, divergences
-from voxelsight.core.networks import best_device
 from voxelsight.core.progress import Progress, silent
 
 _BATCH = 64

@@ -69,7 +69,7 @@ class Analysis:
             whose = (
                 f"they are {known.subject}'s" if known.subject else "their subject is not stated"
             )
-            origin = sentences([pictures.origin, whose * bool(self.subject)])
+            origin = sentences([pictures.origin, whose * bool(self.subject), f"import {key[:8]}"])
             return replace(pictures, name=known.name, files=files, origin=origin)
         try:
             return self.training.find() if self.training else None

@@ -15,6 +15,7 @@ from voxelsight.core.categories.looks import looks_from
 from voxelsight.core.data import Dataset, Subject, open_dataset
 from voxelsight.core.enhancement import EnhancementSettings, Enhancer
 from voxelsight.core.enhancement.exemplars import exemplar_scope
+from voxelsight.core.errors import InputError
 from voxelsight.core.files import natural_order, write_whole
 from voxelsight.core.picture_sets import PictureSet
 from voxelsight.core.pipeline.decodings import Decodings
@@ -115,6 +116,15 @@ class Project:
             )
         return setting
 
+    def remove_reconstructions(self, setting: str) -> None:
+        """Take an import, and what was made from it, off the lists. Studies keep their copies."""
+        with self.editing() as record:
+            record.imports.pop(setting, None)
+            record.runs = [run for run in record.runs if run.settings.reconstruction != setting]
+            if record.settings.reconstruction == setting:
+                others = [] if self.dataset.subject_names else list(record.imports)
+                record.settings = record.settings.with_reconstruction([*others, "ridge"][0])
+
     def follow_own_reconstructions(self) -> None:
         """Import the data set's ``reconstructions`` folder if it is new or has changed.
 
@@ -124,11 +134,16 @@ class Project:
         if dataset.reconstructions is None:
             return
         subjects = dataset.subject_names
-        pictures = self.pair(dataset.reconstructions).pictures
+        try:
+            pictures = self.pair(dataset.reconstructions).pictures
+        except InputError:  # the Data page says why, and the recordings can still be used
+            return
         if IMPORTED + import_reconstructions(pictures, self.workspace.store) == old:
             return
         new = self.add_reconstructions(pictures, subjects[0] if len(subjects) == 1 else None)
         with self.editing() as record:
+            if earlier := record.imports.pop(old or "", None):
+                record.imports[new].name = earlier.name
             record.own_import = new
             if old is None and len(subjects) < 2:
                 record.settings = record.settings.but(reconstruction=new)

@@ -68,7 +68,9 @@ def result_sets(analyses: Sequence[Analysis]) -> list[ResultSet]:
     for analysis in analyses:
         if pictures := _finished_pictures(analysis):
             identity = (analysis.settings.control, *pictures.files.values())
-            finished.setdefault(identity, (analysis, pictures))
+            current = analysis.project.record.settings.from_source(analysis.settings)
+            if identity not in finished or analysis.settings == current:
+                finished[identity] = (analysis, pictures)
     enhanced_names = _tell_apart([analysis for analysis, _ in finished.values()])
     for (analysis, pictures), name in zip(finished.values(), enhanced_names, strict=True):
         baseline = baselines[_source(analysis)]

@@ -10,8 +10,13 @@ from pathlib import Path
 from voxelsight.core.errors import InputError, listing
 from voxelsight.core.files import natural_order
 from voxelsight.core.picture_sets import PictureSet, described_set, is_wide, loose_pictures
-from voxelsight.core.pictures import PictureFiles, is_picture
-from voxelsight.core.reconstruction.side_by_side import LeftHalf, left_halves, right_half
+from voxelsight.core.pictures import PictureFiles, is_picture, picture_size
+from voxelsight.core.reconstruction.side_by_side import (
+    LeftHalf,
+    check_alone,
+    left_halves,
+    right_half,
+)
 from voxelsight.core.workspace.store import Store
 
 _SHEN = re.compile(r"(?:.*[-_])?img(\d{4})", re.IGNORECASE)  # counted from 1
@@ -87,21 +92,7 @@ def pair_folder(folder: Path, stimuli: PictureFiles, store: Store) -> Pairing:
         recognise a stimulus that a file holds beside its reconstruction.
     """
     files = list(loose_pictures(only_result_folder(folder)).values())
-    wide = [file for file in files if is_wide(file)]
-    named = _by_name(files, stimuli)
-    numbered = {} if named else _by_number(files, wide, sorted(stimuli))
-    halves = left_halves(wide, stimuli, store)
-    seen = {file: half.stimulus for file, half in halves.items() if half.is_certain}
-    wide_claims = {file: name for file, name in (named | numbered).items() if file in wide}
-    are_pairs = _are_pairs(wide_claims, halves, stimuli)
-    if numbered and (are_pairs is False or any(numbered.get(f, n) != n for f, n in seen.items())):
-        numbered = {}  # the left halves contradict the numbers, so they alone decide
-    elif named and wide_claims and are_pairs is None:
-        raise InputError(
-            f"{min(wide_claims)} is about twice as wide as it is high, so it may hold the stimulus "
-            "beside its reconstruction, and there is no stimulus picture to tell. Crop it."
-        )
-    claims = named | numbered | seen
+    claims, halved, counts = _match(files, stimuli, store)
     sources: dict[str, Path] = {}
     for file, name in claims.items():
         if sources.setdefault(name, file) != file:
@@ -116,21 +107,59 @@ def pair_folder(folder: Path, stimuli: PictureFiles, store: Store) -> Pairing:
             f"{len(stimuli):,}. Name each file <stimulus>.png."
         )
     sources = dict(sorted(sources.items()))
-    halved = {file for file in wide if file in seen or (file in claims and (numbered or are_pairs))}
     cut = {n: right_half(file, store) if file in halved else file for n, file in sources.items()}
-    n_counted = len(claims.keys() & numbered.keys() - seen.keys())
-    remarks = {
-        "files were numbered, and were paired with the stimuli in name order": n_counted,
-        "files held the stimulus on the left; only their right half is used": len(halved),
-    }
+    kept_whole = {name: file for name, file in sources.items() if file not in halved}
+    for name, file in kept_whole.items():
+        check_alone(file, stimuli[name])
+    counts["files were not square, and their central square is used"] = sum(
+        len(set(picture_size(file))) > 1 for file in kept_whole.values()
+    )
+    remarks = [f"{count:,} {remark}." for remark, count in counts.items() if count]
     whole = described_set(folder, sources)
+    origin = " ".join([f"{whole.origin.rstrip('.')}.", *remarks]) if remarks else whole.origin
     return Pairing(
-        PictureSet(whole.name, cut, whole.origin, whole.simulated),
+        PictureSet(whole.name, cut, origin, whole.simulated),
         sources,
         [file.name for file in files if file not in claims],
         sorted(stimuli.keys() - sources.keys()),
-        [f"{count:,} {remark}." for remark, count in remarks.items() if count],
+        remarks,
     )
+
+
+def _match(
+    files: Sequence[Path], stimuli: PictureFiles, store: Store
+) -> tuple[dict[Path, str], set[Path], dict[str, int]]:
+    """Each file's stimulus, the files that are pairs, and how many each remark applies to."""
+    wide = [file for file in files if is_wide(file)]
+    named = _by_name(files, stimuli)
+    numbered = {} if named else _by_number(files, wide, sorted(stimuli))
+    halves = left_halves(wide, stimuli, store)
+    written = named | numbered
+    are_pairs = _are_pairs({f: name for f, name in written.items() if f in wide}, halves, stimuli)
+    if are_pairs is None and (doubtful := named.keys() & wide):
+        raise InputError(
+            f"{min(doubtful)} is about twice as wide as it is high, so it may hold the stimulus "
+            "beside its reconstruction, and there is no stimulus picture to tell. Crop it."
+        )
+    if numbered and are_pairs is None and sorted(stimuli) != sorted(stimuli, key=natural_order):
+        raise InputError(
+            f"The files in {files[0].parent} are numbered, but the stimuli have two orders, by "
+            "letters and by numbers. Name each file <stimulus>.png."
+        )
+    seen = {file: half.stimuli for file, half in halves.items() if half.is_certain}
+    overruled = [file for file in seen if file in written and written[file] not in seen[file]]
+    if numbered and (overruled or are_pairs is False):  # then no number can be trusted
+        written = numbered = {}
+    claims = {file: name for file, name in written.items() if file not in overruled}
+    claims |= {file: names[0] for file, names in seen.items() if len(names) == 1}
+    halved = {file for file in wide if file in claims and (file in seen or numbered or are_pairs)}
+    counted = claims.keys() & numbered.keys() - seen.keys()
+    counts = {
+        "files were numbered, and were paired with the stimuli in name order": len(counted),
+        "files held the stimulus on the left; only their right half is used": len(halved),
+        "files showed another stimulus there than their name or number says": len(overruled),
+    }
+    return claims, halved, counts
 
 
 def _are_pairs(
@@ -138,7 +167,7 @@ def _are_pairs(
 ) -> bool | None:
     """Whether most of these wide files hold their stimulus; None if no picture can tell."""
     checks = [
-        file in halves and halves[file].stimulus == name
+        file in halves and name in halves[file].stimuli
         for file, name in claims.items()
         if stimuli[name]
     ]

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from voxelsight.core.arrays import Floats
-from voxelsight.core.networks import best_device, load_network, normalised
+from voxelsight.core.devices import best_device
+from voxelsight.core.networks import load_network, normalised
 
 NETWORKS = {"quick": "resnet18.a1_in1k", "full": "vgg16.tv_in1k"}
 _MIN_NETWORK_SIDE = 32
