@@ -20,6 +20,7 @@ _MEGABYTES = {"resnet18.a1_in1k": 47, "resnet50.a1_in1k": 102, "vgg16.tv_in1k": 
 
 
 @lru_cache(maxsize=2)
+@torch.inference_mode(False)  # a later caller may need gradients through it
 def load_network(name: str) -> torch.nn.Module:
     """A pretrained timm network, frozen, on the best device. It is downloaded only once."""
     if ":" in name or name not in timm.list_pretrained(name):

@@ -14,6 +14,8 @@ from scipy.stats import multivariate_normal
 from voxelsight.core.data import open_dataset
 from voxelsight.core.errors import ComputationError, InputError
 from voxelsight.core.evaluation.scores import pixel_scores
+from voxelsight.core.features.network import picture_features
+from voxelsight.core.networks import load_network
 from voxelsight.core.pictures import read_mean_picture, read_picture
 from voxelsight.core.pipeline import Analysis, add_project
 from voxelsight.core.pipeline.result_sets import analyses_run, result_sets
@@ -95,6 +97,12 @@ def test_a_resumed_run_ends_as_an_unbroken_one_and_test_trials_stay_apart(
     assert np.array_equal(again["Item00"], whole["Item00"])
     assert not np.array_equal(again["Item01"], whole["Item01"])
     assert [entry["step"] for entry in journal.curves()["choosing the stop"]] == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_network_first_loaded_for_features_can_still_be_inverted(experiment, rng):
+    load_network.cache_clear()
+    picture_features("resnet18.a1_in1k", [blobs(rng)])
+    assert len(reconstruct_subject(*experiment, "inversion")) == 10
 
 
 @pytest.mark.parametrize("method", TRAINED)
