@@ -1,5 +1,7 @@
 """The ``voxelsight`` command."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -35,6 +37,7 @@ app.command()(study.collect)
 def main() -> None:
     for name, value in COOPERATIVE_THREADS.items():
         os.environ.setdefault(name, value)
+    atexit.register(gc.freeze)  # collecting torch's modules at exit takes over a second
     try:
         app()
     except Exception as error:

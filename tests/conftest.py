@@ -7,6 +7,7 @@ import pytest
 from helpers import write_plain
 from hypothesis import settings
 from playwright.sync_api import expect, sync_playwright
+from researcher import dashboard
 from stand_ins import write_biggan
 
 from voxelsight.core.workspace import Workspace
@@ -14,6 +15,11 @@ from voxelsight.core.workspace import Workspace
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 expect.set_options(timeout=30_000)
+
+
+def pytest_collection_modifyitems(items):
+    """The dashboard's tests are the longest, so parallel workers must not meet them last."""
+    items.sort(key=lambda item: item.path.name != "test_dashboard.py")
 
 
 def skip_unless_ci(reason):
@@ -50,6 +56,12 @@ def private_workspace(tmp_path, monkeypatch):
 @pytest.fixture
 def workspace():
     return Workspace()
+
+
+@pytest.fixture
+def user(browser, workspace):
+    with dashboard(browser, workspace) as researcher:
+        yield researcher
 
 
 @pytest.fixture

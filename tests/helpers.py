@@ -2,8 +2,6 @@
 
 import json
 import socket
-import subprocess
-import sys
 import threading
 import time
 from contextlib import contextmanager
@@ -12,16 +10,12 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pandas as pd
+from forking import command
 from PIL import Image
 
 from voxelsight.core.pictures import resize
 
 NOUNS = ["dog", "cat", "car", "chair", "apple", "swan", "hammer", "tree", "house", "guitar"]
-
-
-def command(*arguments, **options):
-    line = [sys.executable, "-m", "voxelsight.cli", *map(str, arguments)]
-    return subprocess.run(line, capture_output=True, text=True, check=False, **options)
 
 
 def reported(*arguments):

@@ -72,6 +72,14 @@ class Researcher:
         self.type("Folder or file", path)
         self.press("Open")
 
+    def use_exemplars(self, folder):
+        self.go("Decode and enhance")
+        self.see("weights are not on this machine")
+        self.see("about 224 MB")
+        expect(self.page.get_by_role("button", name="Run all")).to_be_disabled()
+        self.type("Use photographs instead", folder)
+        self.press("Use the exemplar generator")
+
     def metric(self, label):
         return (
             self.page.get_by_test_id("stMetric")

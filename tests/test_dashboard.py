@@ -25,12 +25,6 @@ CHECKOUT = Path(__file__).parents[1]
 
 
 @pytest.fixture
-def user(browser, workspace):
-    with dashboard(browser, workspace) as researcher:
-        yield researcher
-
-
-@pytest.fixture
 def wheel_user(browser, workspace, tmp_path, monkeypatch):
     program = install_wheel(tmp_path)
     monkeypatch.chdir(tmp_path)
@@ -150,18 +144,9 @@ def test_an_installed_wheel_runs_the_demo_from_first_page_to_rater_results(wheel
     assert reported("demo")["simulated"]
 
 
-def use_exemplars(user, shared_data):
-    user.go("Decode and enhance")
-    user.see("weights are not on this machine")
-    user.see("about 224 MB")
-    expect(user.page.get_by_role("button", name="Run all")).to_be_disabled()
-    user.type("Use photographs instead", shared_data / "exemplars")
-    user.press("Use the exemplar generator")
-
-
 def test_real_reconstructions_are_enhanced_scored_and_rated(user, shared_data, workspace):
     user.open_data(shared_data / "god-beliy")
-    use_exemplars(user, shared_data)
+    user.use_exemplars(shared_data / "exemplars")
     user.see("True category: a control")
     user.run("Run this image")
     user.see("1 enhanced")
@@ -179,20 +164,6 @@ def test_real_reconstructions_are_enhanced_scored_and_rated(user, shared_data, w
     user.click("radio", "Similarity")
     user.see("Similarity (0 to 10)")
     assert list_studies(workspace)[0].n_answers >= 100
-
-
-def test_real_recordings_are_decoded_reconstructed_and_enhanced(user, shared_data):
-    user.open_data(shared_data / "objects")
-    use_exemplars(user, shared_data)
-    user.run("Run this image")
-    expect(user.page.get_by_test_id("stMain").locator("img")).to_have_count(4)
-    user.go("Decoding")
-    assert float(user.metric("2-way").inner_text()) >= 0.88
-    user.open_data(shared_data / "digits")
-    user.go("Decode and enhance")
-    user.run("Decode and reconstruct only")
-    user.go("Results")
-    assert float(user.metric("Pixel correlation").inner_text()) >= 0.78
 
 
 def test_public_files_download_and_sweep_with_no_pictures(

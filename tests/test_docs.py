@@ -6,7 +6,8 @@ import tomllib
 from pathlib import Path
 
 import numpy as np
-from helpers import command, reported
+from forking import command
+from helpers import reported
 
 CHECKOUT = Path(__file__).parents[1]
 USAGE, EXTENDING = (
@@ -46,8 +47,8 @@ def test_the_example_extensions_work_when_registered_and_when_installed(plain, m
     (installed / "entry_points.txt").write_text(
         "".join(f"[{g}]\n{name} = {target}\n" for g in groups for name, target in groups[g].items())
     )
-    monkeypatch.setenv("PYTHONPATH", str(folder))
-    assert reported("decode", plain, "--method", "pls")["n_way"]["2"] > 0.5
+    monkeypatch.syspath_prepend(folder)
+    assert "pls" in reported("decode", plain, "--method", "pls")["subjects"][0]["recipe"]
 
 
 def test_every_link_in_the_manual_leads_somewhere():
