@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test test-slow lint
 
 run: .venv/installed
 	$(BIN)/voxelsight app
 
 test: .venv/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow" --numprocesses=logical --maxprocesses=4 --dist=worksteal
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -m slow
 
 # mypy cannot follow the package mapping in pyproject.toml, so it gets a link.
 lint: .venv/installed-dev

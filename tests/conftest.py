@@ -41,7 +41,7 @@ def browser():
     if not program:
         skip_unless_ci("No chromium on PATH; install it or set VOXELSIGHT_TEST_BROWSER.")
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=program)
+        chromium = playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
         yield chromium
         chromium.close()
 

@@ -123,7 +123,9 @@ def dashboard(browser, workspace, **options):
     with (
         Server(workspace, ("app", "--no-browser"), **options) as server,
         browser.new_context(
-            base_url=server.address, viewport={"width": 1440, "height": 1400}
+            base_url=server.address,
+            viewport={"width": 1440, "height": 1400},
+            reduced_motion="reduce",
         ) as context,
     ):
         context.set_default_timeout(30_000)

@@ -48,6 +48,7 @@ def test_the_layout_blend_keeps_identification_and_is_recognisable(shared_data, 
     assert np.mean([index in five for index, five in zip(wanted, best, strict=True)]) >= 0.85
 
 
+@pytest.mark.slow
 def test_the_papers_blend_loses_identification_as_the_paper_reports(shared_data, tmp_path):
     """On a quarter of the pictures; benchmarks/blends.py takes all."""
     beliy, some = shared_data / "god-beliy", tmp_path / "some"

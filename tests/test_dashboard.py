@@ -33,6 +33,7 @@ def wheel_user(browser, workspace, tmp_path, monkeypatch):
         yield researcher
 
 
+@pytest.mark.slow
 def test_an_installed_wheel_runs_the_demo_from_first_page_to_rater_results(wheel_user, workspace):
     user, page = wheel_user, wheel_user.page
     user.see("Look around first")
@@ -101,6 +102,8 @@ def test_an_installed_wheel_runs_the_demo_from_first_page_to_rater_results(wheel
     user.see("Edited")
     expect(pictures.last).not_to_have_attribute("src", before)
     user.press("Edit")
+    user.see("recorded as not blind")
+    user.settle()
     page.reload()
     user.see("recorded as not blind")
     page.locator(".scatterlayer .trace").nth(1).locator(".point").last.click(force=True)
@@ -155,6 +158,16 @@ def test_real_reconstructions_are_enhanced_scored_and_rated(user, shared_data, w
     user.go("Results")
     assert float(user.metric("2-way Pearson").inner_text()) >= 0.83
     expect(user.page.get_by_text("Simulated")).to_have_count(0)
+    for view, text in [("Identification", "Identification by SSIM"), ("Export", "Summary")]:
+        user.click("radio", view)
+        user.see(text)
+    user.go("Mapping")
+    user.select("Category, weakest", "swan")
+    user.type("Search the generator", "flamingo")
+    user.press("flamingo")
+    user.see("Out of date")
+    user.press("Undo")
+    expect(user.page.get_by_text("Out of date")).to_have_count(0)
     user.go("Studies")
     user.type("Title", "Real pictures")
     user.press("Launch study")

@@ -14,6 +14,7 @@ def shared_workspace(private_workspace, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("VOXELSIGHT_WORKSPACE", str(tmp_path_factory.getbasetemp() / "recordings"))
 
 
+@pytest.mark.slow
 def test_real_recordings_are_decoded_reconstructed_and_enhanced(user, shared_data):
     user.open_data(shared_data / "objects")
     user.use_exemplars(shared_data / "exemplars")

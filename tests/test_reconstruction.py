@@ -200,6 +200,7 @@ def test_options_are_named_and_a_copy_of_a_test_stimulus_is_not_learnt(
     )
 
 
+@pytest.mark.slow
 def test_real_digits_are_reconstructed_by_command_and_compared_on_the_page(
     browser, workspace, shared_data, tmp_path
 ):
