@@ -1,5 +1,6 @@
 """The dashboard's entry point: ``streamlit run app.py``, or ``voxelsight app``."""
 
+import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib import import_module
@@ -14,9 +15,14 @@ from voxelsight.studies.routes import rater_routes
 
 def _preload() -> None:
     """Load what pages need while the browser is still fetching the front end."""
-    for page in ("navigation", "home", "studies"):
-        import_module(f"voxelsight.pages.{page}")
-    import_module("voxelsight.core.categories.wordnet").wordnet()
+    gc.disable()  # all of this stays for good, so collecting it only takes time
+    try:
+        for page in ("navigation", "home", "studies"):
+            import_module(f"voxelsight.pages.{page}")
+        import_module("voxelsight.core.categories.wordnet").wordnet()
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 _preloading = Thread(target=_preload, daemon=True)

@@ -11,6 +11,7 @@ from voxelsight.core.arrays import Floats, Picture
 from voxelsight.core.categories.edited import EditedMapping, Looks
 from voxelsight.core.categories.edits import EditLog
 from voxelsight.core.categories.mapping import Match
+from voxelsight.core.enhancement.blends import LayoutBlend
 from voxelsight.core.enhancement.choices import BLENDS, GENERATORS
 from voxelsight.core.enhancement.exemplars import ExemplarGenerator
 from voxelsight.core.enhancement.interfaces import (
@@ -145,7 +146,12 @@ class Enhancer:
         ]
         requests = [[_request(*pair) for pair in batch] for batch in batches]
         work = partial(_enhance, self.blend, self.generator)
-        for number, made in finished_parts(work, requests, progress, "Enhancing", scheduler):
+        # Networks use every core by themselves, and a user's own stages may not be thread-safe.
+        is_light = type(self.blend) is LayoutBlend and type(self.generator) is ExemplarGenerator
+        finished = finished_parts(
+            work, requests, progress, "Enhancing", scheduler, "threads" if is_light else "serial"
+        )
+        for number, made in finished:
             for one, (_, recipe) in zip(made, batches[number], strict=True):
                 files = {
                     "enhanced.png": encode_png(one.picture),

@@ -1,11 +1,12 @@
 """Fitting a generated picture to a reconstruction's layout and colours."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 from PIL import Image
 from scipy import sparse
-from scipy.ndimage import gaussian_filter, gaussian_gradient_magnitude, zoom
+from scipy.ndimage import gaussian_filter1d, gaussian_gradient_magnitude, zoom
 from scipy.sparse.linalg import splu
 
 from voxelsight.core.arrays import Floats, Picture, correlate_rows
@@ -67,7 +68,14 @@ def _working(picture: Picture) -> Floats:
 
 
 def _blur(levels: Floats, radius: float) -> Floats:
-    return np.asarray(gaussian_filter(levels, (radius, radius, 0)))
+    matrix, channels = _blur_matrix(radius), levels.transpose(2, 0, 1).copy()
+    return np.asarray(matrix @ channels @ matrix.T).transpose(1, 2, 0)
+
+
+@cache
+def _blur_matrix(radius: float) -> Floats:
+    """A Gaussian filter as a product, which is far quicker for wide ones."""
+    return np.asarray(gaussian_filter1d(np.eye(_WORKING_SIDE), radius, axis=0))
 
 
 def _shapes(levels: Floats) -> Floats:
