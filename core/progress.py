@@ -18,11 +18,6 @@ def span(progress: Progress, start: float, stop: float) -> Progress:
     return lambda share, step: progress(start + share * (stop - start), step)
 
 
-def renamed(progress: Progress, step: str) -> Progress:
-    """Report a sub-task's progress under one description."""
-    return lambda share, _: progress(share, step)
-
-
 def steps(items: Sequence[Item], progress: Progress) -> Iterator[tuple[Item, Progress]]:
     """Yield each item with the progress of its equal part of the whole."""
     for number, item in enumerate(items):

@@ -14,7 +14,6 @@ import pytest
 from helpers import free_port, refused, reported, serving
 from mvpa_data import AFFINE, ROI, SHAPE, grid, save_image, series, write_haxby, write_labels
 from playwright.sync_api import expect
-from researcher import dashboard
 
 from voxelsight.core.downloads import DownloadError
 from voxelsight.core.mvpa import Bench, Plan, Preparation, fsaverage, open_experiment
@@ -146,42 +145,40 @@ def test_the_python_in_the_manual_runs(tmp_path, monkeypatch):
     assert names["test"].p_value < 0.05
 
 
-def test_the_page_shows_the_demo_and_runs_a_researchers_own_data(browser, workspace, tmp_path):
+def test_the_page_shows_the_demo_and_runs_a_researchers_own_data(user, workspace, tmp_path):
     root = write_haxby(tmp_path / "mine", 2)
     for table in root.glob("*/labels.txt"):
         table.write_text(table.read_text().replace("cat", "<b>cat</b>"))
-    with dashboard(browser, workspace) as researcher:
-        page = researcher.page
-        researcher.go("Classification")
-        researcher.see("Simulate a subject")
-        make_demo(workspace)
-        page.add_init_script(NO_WEBGL)
-        page.reload()
-        researcher.see("Simulated data: no brain was recorded")
-        researcher.see("Accuracy (one dot a left-out run)")
-        researcher.click("tab", "Weight maps")
-        researcher.see("x, left to right (mm)")
-        researcher.click("tab", "Searchlight")
-        page.wait_for_function(f"{FIRST_PLOT}?.data?.some(trace => trace.type == 'mesh3d')")
-        name, content = researcher.download("GIFTI")
-        assert name == "simulated-searchlight-maps.zip"
-        assert (
-            "simulated-searchlight-p_hemi-L.func.gii"
-            in zipfile.ZipFile(io.BytesIO(content)).namelist()
-        )
+    page = user.page
+    user.go("Classification")
+    user.see("Simulate a subject")
+    make_demo(workspace)
+    page.add_init_script(NO_WEBGL)
+    page.reload()
+    user.see("Simulated data: no brain was recorded")
+    user.see("Accuracy (one dot a left-out run)")
+    user.click("tab", "Weight maps")
+    user.see("x, left to right (mm)")
+    user.click("tab", "Searchlight")
+    page.wait_for_function(f"{FIRST_PLOT}?.data?.some(trace => trace.type == 'mesh3d')")
+    name, content = user.download("GIFTI")
+    assert name == "simulated-searchlight-maps.zip"
+    assert (
+        "simulated-searchlight-p_hemi-L.func.gii" in zipfile.ZipFile(io.BytesIO(content)).namelist()
+    )
 
-        researcher.click("tab", "Models")
-        page.get_by_text("Other recordings").click()
-        researcher.click("tab", "Open a folder")
-        researcher.type("Folder or file", root)
-        page.get_by_role("textbox", name="Folder or file").press("Enter")
-        researcher.see("Nothing has been run on these files")
-        researcher.run("Run")
-        researcher.see("Accuracy (one dot a subject)")
-        expect(page.get_by_text("Simulated data")).to_have_count(0)
-        researcher.click("tab", "Confusion and significance")
-        researcher.see("<b>cat</b>")
-        shown = json.loads(researcher.download("Results and settings")[1])
-        (entry,) = Bench(workspace, root).run([Plan()], ["subj1"])
-        assert shown["accuracy"] == entry.outcomes["subj1"].info["accuracy"]
-        expect(researcher.metric("Accuracy")).to_have_text(f"{shown['accuracy']:.3f}")
+    user.click("tab", "Models")
+    page.get_by_text("Other recordings").click()
+    user.click("tab", "Open a folder")
+    user.type("Folder or file", root)
+    page.get_by_role("textbox", name="Folder or file").press("Enter")
+    user.see("Nothing has been run on these files")
+    user.run("Run")
+    user.see("Accuracy (one dot a subject)")
+    expect(page.get_by_text("Simulated data")).to_have_count(0)
+    user.click("tab", "Confusion and significance")
+    user.see("<b>cat</b>")
+    shown = json.loads(user.download("Results and settings")[1])
+    (entry,) = Bench(workspace, root).run([Plan()], ["subj1"])
+    assert shown["accuracy"] == entry.outcomes["subj1"].info["accuracy"]
+    expect(user.metric("Accuracy")).to_have_text(f"{shown['accuracy']:.3f}")
